@@ -1,0 +1,1 @@
+"""The schemas of the two SQLite files, as sqlite-utils migrations."""

@@ -1,0 +1,32 @@
+"""How token ids and counts are laid out for the scorers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = NDArray[np.int64]
+"""Token ids: positive, with the token's group in the top bits, so sorted ids lie group by group."""
+
+Numbers = NDArray[Any]
+"""Counts: integers, or floats where two models are blended."""
+
+GROUPS = 8
+GROUP_SHIFT = 60
+HAM, SPAM = 0, 1
+
+
+class Totals(NamedTuple):
+    """What a scorer needs to know of a whole model with k classes."""
+
+    messages: Numbers
+    """(k,): messages in each class."""
+    tokens: Numbers
+    """(k, GROUPS): the sum of each class's counts in each group."""
+    vocabulary: Numbers
+    """(GROUPS,): distinct tokens in each group."""
+
+
+def group_sizes(ids: Ids) -> NDArray[np.int64]:
+    """How many of the ids lie in each group."""
+    return np.bincount(ids >> GROUP_SHIFT, minlength=GROUPS)

@@ -1,0 +1,1 @@
+"""Sharing lessons between machines through PostgreSQL."""

@@ -1,0 +1,1 @@
+"""How commands talk to a running daemon. Light to import: no NumPy, no SQLite."""

@@ -1,0 +1,1 @@
+"""Check, learn, forget and report: what every server and command calls."""

@@ -1,0 +1,103 @@
+"""Turns a message's tokens and a model's counts into a verdict. Does no I/O."""
+
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+from spamd.bayes import scale, weighted
+from spamd.bayes.layout import Ids, Numbers, Totals
+from spamd.mail.reading import Reading
+from spamd.settings import Actions, Scoring
+from spamd.store.counts import Counts
+from spamd.verdict import Kind, Verdict
+
+GTUBE_POINTS = 1000.0
+USER_WEIGHT = 8
+"""How many of the site's lessons one of the user's own is worth."""
+
+
+class Scorer(Protocol):
+    def log_odds(self, ids: Ids, counts: Numbers, totals: Totals, /) -> float: ...
+    def weights(self, ids: Ids, counts: Numbers, totals: Totals, /) -> Numbers: ...
+
+
+def scorer_named(name: str) -> Scorer:
+    if name == "weighted":
+        return weighted
+    from spamd.bayes.textbook import MODELS
+
+    return MODELS[name]
+
+
+def evidence(ids: Ids, site: Counts, own: Counts | None = None) -> tuple[Numbers, Totals]:
+    """The counts that decide: the site's, blended with the user's own."""
+    counts, totals = site.lookup(ids), site.totals
+    if own is None:
+        return counts, totals
+    return counts + USER_WEIGHT * own.lookup(ids), Totals(
+        totals.messages + USER_WEIGHT * own.totals.messages,
+        totals.tokens + USER_WEIGHT * own.totals.tokens,
+        totals.vocabulary.clip(own.totals.vocabulary),
+    )
+
+
+class Judge:
+    def __init__(
+        self, scoring: Scoring, actions: Actions | None = None, scorer: Scorer | None = None
+    ) -> None:
+        self.scoring = scoring
+        self.actions = actions or Actions()
+        self.scorer = scorer or scorer_named(scoring.model)
+
+    def verdict(
+        self,
+        reading: Reading,
+        site: Counts | None,
+        own: Counts | None = None,
+        categories: Counts | None = None,
+    ) -> Verdict:
+        """`site` is None when the model cannot be read."""
+        id, scoring = reading.identity.hex(), self.scoring
+        category = category_of(reading.tokens, categories) if categories else None
+        neutral = min(0.0, scoring.unsure_at - 1)
+        if reading.gtube:
+            return Verdict("spam", GTUBE_POINTS, 1.0, id, category, "gtube")
+        if _listed(reading.sender, self.actions.flag_senders):
+            return Verdict("spam", scoring.spam_at, 1.0, id, category, "flag_senders")
+        if _listed(reading.sender, self.actions.pass_senders):
+            return Verdict("ham", neutral, 0.0, id, category, "pass_senders")
+        if site is None:
+            return Verdict("unscored", neutral, 0.5, id)
+
+        log_odds = self.scorer.log_odds(reading.tokens, *evidence(reading.tokens, site, own))
+        score = float(scale.points(log_odds))
+        kind: Kind
+        taught = site.totals.messages + own.totals.messages if own else site.totals.messages
+        if min(taught.tolist()) < scoring.min_lessons:
+            kind, score = "untrained", _held_below(score, scoring.spam_at)
+        elif score >= scoring.spam_at:
+            kind = "spam"
+        else:
+            kind = "unsure" if score >= scoring.unsure_at else "ham"
+        return Verdict(kind, score, float(scale.probability(log_odds)), id, category)
+
+
+def category_of(ids: Ids, categories: Counts) -> str | None:
+    from spamd.bayes.categories import choose
+
+    chosen = choose(ids, categories.lookup(ids), categories.totals)
+    return categories.labels[chosen[0]] if chosen else None
+
+
+def _held_below(score: float, ceiling: float) -> float:
+    """Squeeze high scores under the ceiling, keeping their order."""
+    excess = score - (ceiling - 1)
+    return score if excess <= 0 else ceiling - 0.1 - 0.9 / (1 + excess)
+
+
+def _listed(sender: str, entries: tuple[str, ...]) -> bool:
+    """An entry is an address, a domain, or a pattern with `*`."""
+    for entry in entries:
+        pattern = entry if "@" in entry.lstrip("@") else f"*@{entry.lstrip('@')}"
+        if fnmatchcase(sender.lower(), pattern.lower()):
+            return True
+    return False

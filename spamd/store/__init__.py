@@ -1,0 +1,1 @@
+"""The counts, the lessons and the scan statistics, in SQLite and in memory."""
