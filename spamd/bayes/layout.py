@@ -13,6 +13,8 @@ Numbers = NDArray[Any]
 
 GROUPS = 8
 GROUP_SHIFT = 60
+WORD_GROUPS = (0, 2, 4, 6)
+"""The groups of single words, one a field. The group after each holds that field's word pairs."""
 HAM, SPAM = 0, 1
 
 

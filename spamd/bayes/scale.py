@@ -1,0 +1,16 @@
+"""Log-odds as the points and the probability that users see."""
+
+import math
+
+POINTS_AT_EVEN_ODDS = 2.0
+POINTS_PER_LOG_ODDS = 1.0
+
+
+def points(log_odds: float) -> float:
+    """Points on the scale of SpamAssassin's users, where 5 and up is spam."""
+    return POINTS_AT_EVEN_ODDS + POINTS_PER_LOG_ODDS * log_odds
+
+
+def probability(log_odds: float) -> float:
+    """The chance that the message is spam."""
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -1,0 +1,52 @@
+"""Undo the ways of writing a word so that it looks the same and compares differently."""
+
+import re
+import unicodedata
+
+# Format characters, variation selectors and fillers: they take no room, and NFKC keeps them.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef]+"
+)
+# Each Cyrillic, Greek, Armenian or phonetic letter, and then the Latin letter that it passes for.
+_CYRILLIC_TWINS = (
+    "\u0410A\u0412B\u0415E\u041aK\u041cM\u041dH\u041eO\u0420P\u0421C\u0422T\u0423Y\u0425X"
+    "\u0430a\u0435e\u043eo\u0440p\u0441c\u0443y\u0445x\u043ak"
+)
+_OTHER_TWINS = (
+    "\u0405S\u0406I\u0408J\u0455s\u0456i\u0458j\u04bbh\u04cfl\u0501d\u051bq\u051dw\u0475v"
+    "\u0391A\u0392B\u0395E\u0396Z\u0397H\u0399I\u039aK\u039cM\u039dN\u039fO\u03a1P\u03a4T"
+    "\u03a5Y\u03a7X\u03b1a\u03b9i\u03bak\u03bdv\u03bfo\u03c1p\u03c5u\u03c7x\u03f3j"
+    "\u0585o\u057du\u0578n\u0570h"
+)
+_TWINS = _CYRILLIC_TWINS + _OTHER_TWINS
+_TO_LATIN = str.maketrans(_TWINS[::2], _TWINS[1::2])
+_TO_CYRILLIC = str.maketrans(_CYRILLIC_TWINS[1::2], _CYRILLIC_TWINS[::2])
+_FOREIGN = "\u0370-\u058f"
+_ANY_FOREIGN = re.compile(f"[{_FOREIGN}]")
+_LATIN_BESIDE_FOREIGN = re.compile(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
+_WORD = re.compile(r"[^\W\d_]+")
+_LATIN = re.compile("[A-Za-z]")
+
+
+def normalise(text: str) -> str:
+    """Lower-case NFKC text, without invisible characters or words of mixed look-alike letters."""
+    if text.isascii():
+        return text.lower()
+    text = _INVISIBLE.sub("", text.replace("\xa0", " "))
+    # One character can expand to 18, which must not multiply the work that follows.
+    text = unicodedata.normalize("NFKC", text)[: 2 * len(text) + 100]
+    if _LATIN_BESIDE_FOREIGN.search(text):
+        text = _WORD.sub(_in_one_script, text)
+    return text.replace("\u0130", "i").lower()
+
+
+def _in_one_script(found: re.Match[str]) -> str:
+    word = found[0]
+    if word.isascii() or not _LATIN.search(word):
+        return word
+    latin = word.translate(_TO_LATIN)
+    if not _ANY_FOREIGN.search(latin):
+        return latin
+    cyrillic = word.translate(_TO_CYRILLIC)
+    return word if _LATIN.search(cyrillic) else cyrillic
