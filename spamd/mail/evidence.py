@@ -16,25 +16,10 @@ MAX_RELAYS = 6
 MAX_LISTED = 30
 
 # Only fields that a sender writes: filters, mailboxes and delivery agents invent names without end.
-_SENDER_FIELDS = [
-    "from",
-    "sender",
-    "reply-to",
-    "to",
-    "cc",
-    "organization",
-    "message-id",
-    "x-mailer",
-    "user-agent",
-    "x-mimeole",
-    "content-type",
-    "list-id",
-    "list-unsubscribe",
-    "precedence",
-    "x-priority",
-    "x-msmail-priority",
-    "importance",
-]
+_SENDER_FIELDS = """
+    from sender reply-to to cc organization message-id x-mailer user-agent x-mimeole
+    content-type list-id list-unsubscribe precedence x-priority x-msmail-priority importance
+""".split()  # noqa: SIM905
 _SUBJECT_TAG = re.compile(
     r"\s*(?:[\[{(*]{1,5}\s?(?:(?:possible|probable|probably|suspected)\s)?(?:spam|junk|unsure)"
     r"[\s:?\d.()/*]{0,12}?[\]})*]{1,5}:?\s*){1,5}",

@@ -112,10 +112,12 @@ def _inheriting(root: Element, looks: Looks, overrides: Callable[[Style], bool])
             if isinstance(child, Text):
                 if not child.data.isspace():
                     found.append(child)
-            elif isinstance(child, Element) and not overrides(looks.get(child, _PLAIN)):
-                # Links and font sizes bring looks of their own.
-                if not child.matches("a[href],font[size]"):
-                    pending.append(child)
+            elif (
+                isinstance(child, Element)
+                and not overrides(looks.get(child, _PLAIN))
+                and not child.matches("a[href],font[size]")  # these bring looks of their own
+            ):
+                pending.append(child)
     return found
 
 

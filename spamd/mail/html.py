@@ -10,56 +10,11 @@ from spamd.mail.hidden import remove_hidden
 MAX_TAGS = 8000
 """In a whole message. The HTML standard's tree building is quadratic on misnested tags."""
 
-_BLOCKS = [
-    "address",
-    "article",
-    "aside",
-    "blockquote",
-    "body",
-    "br",
-    "button",
-    "caption",
-    "center",
-    "dd",
-    "details",
-    "div",
-    "dl",
-    "dt",
-    "fieldset",
-    "figcaption",
-    "figure",
-    "footer",
-    "form",
-    "h1",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-    "header",
-    "hr",
-    "html",
-    "legend",
-    "li",
-    "main",
-    "nav",
-    "ol",
-    "option",
-    "p",
-    "pre",
-    "section",
-    "select",
-    "summary",
-    "table",
-    "tbody",
-    "td",
-    "textarea",
-    "tfoot",
-    "th",
-    "thead",
-    "tr",
-    "ul",
-]
+_BLOCKS = """
+    address article aside blockquote body br button caption center dd details div dl dt
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr html legend li main nav
+    ol option p pre section select summary table tbody td textarea tfoot th thead tr ul
+""".split()  # noqa: SIM905
 _INLINE = f":not({','.join(_BLOCKS)})"
 _UNSHOWN = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1|\Z)[^<>]*+>?)", re.DOTALL | re.IGNORECASE

@@ -57,7 +57,7 @@ def parse(declarations: str) -> Style:
 
 @lru_cache(maxsize=1024)
 def _parse(declarations: str) -> Style:
-    rules = {}
+    rules: dict[str, str] = {}
     for declaration in _COMMENT.sub("", declarations.lower()).split(";"):
         name, _, value = declaration.partition(":")
         if not rules.get(name := name.strip(), "").endswith("important"):

@@ -5,6 +5,7 @@ The ids that come out are part of the storage format: change `reading.TOKENIZER`
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ class Words(NamedTuple):
         ids = np.concatenate((_ZERO, self.ids, self.pair_ids))
         ids.sort()
         later = ids[1:]
-        return later[later != ids[:-1]]
+        return later.compress(later != ids[:-1])
 
     def distinct_words(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """Every word once, sorted, and a position at which each stands."""
@@ -112,9 +113,7 @@ def cut(fields: Sequence[str]) -> Words:
     for field in fields:
         offsets.append(offsets[-1] + len(field) + 1)
     bounds = starts.searchsorted(offsets).tolist()
-    groups = _FIELD_GROUPS[: len(fields)].repeat(
-        [high - low for low, high in zip(bounds, bounds[1:], strict=False)]
-    )
+    groups = _FIELD_GROUPS[: len(fields)].repeat([high - low for low, high in pairwise(bounds)])
     ids |= groups
     pair_ids |= groups[1:]
     pair_ids |= _PAIR_GROUP
