@@ -44,11 +44,11 @@ class Spool:
             self._file.write(self._pieces)
             self._release_memory()
         self._file.write(data)
+        self._file.flush()  # so that a full disk shows here, and not when the message is read
 
     def __enter__(self) -> bytes | mmap.mmap:
         if self._file is None:
             return bytes(self._pieces)
-        self._file.flush()
         self._mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return self._mapped
 
@@ -67,8 +67,6 @@ class Spool:
     def chunks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         """The bytes from `start` to `end`, a bounded piece at a time."""
         end = self.size if end is None else end
-        if self._file is not None:
-            self._file.flush()
         for offset in range(start, end, CHUNK):
             length = min(CHUNK, end - offset)
             if self._file is None:

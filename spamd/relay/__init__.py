@@ -1,0 +1,1 @@
+"""The next hops: SMTP, LMTP and Maildir."""

@@ -1,0 +1,134 @@
+"""Relays to an SMTP or LMTP server, in step with our own client, over kept connections."""
+
+from collections.abc import Iterator, Sequence
+
+from spamd import log
+from spamd.addresses import NextHop
+from spamd.relay import dots
+from spamd.relay.envelope import MailPath, Origin, Reply
+from spamd.relay.link import Link
+
+MAX_KEPT = 32
+MAX_COMMAND = 512
+
+# A next hop refuses, for good, a parameter whose extension it lacks, so those are left out.
+_EXTENSION_OF = {
+    b"SIZE": b"SIZE",
+    b"BODY": b"8BITMIME",
+    b"SMTPUTF8": b"SMTPUTF8",
+    b"AUTH": b"AUTH",
+    b"RET": b"DSN",
+    b"ENVID": b"DSN",
+    b"NOTIFY": b"DSN",
+    b"ORCPT": b"DSN",
+}
+
+
+class ServerHop:
+    def __init__(self, where: NextHop, patience: float) -> None:
+        self.where = where
+        self.patience = patience
+        self._kept: list[Link] = []
+
+    def transaction(self) -> "ServerTransaction":
+        return ServerTransaction(self)
+
+    def take(self) -> Link | None:
+        while self._kept:
+            link = self._kept.pop()
+            if link.failure is None:
+                return link
+        return None
+
+    def keep(self, link: Link) -> None:
+        link.rest()
+        self._kept.append(link)
+        if len(self._kept) > MAX_KEPT:
+            self._kept.pop(0).close()
+
+    def close(self) -> None:
+        while link := self.take():
+            link.close()
+
+
+class ServerTransaction:
+    def __init__(self, hop: ServerHop) -> None:
+        self._hop = hop
+        self._link = hop.take() or Link(hop.where, hop.patience)
+        self._accepted = 0
+        self._delivered = False
+
+    async def begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+        self._accepted, self._delivered = 0, False
+        if self._link.greeting is not None:
+            replies = await self._begin(origin, recipients)
+            # The next hop may have closed a kept connection just as we took it up again.
+            if self._link.failure is None or self._link.timed_out:
+                return self._counted(replies, skip=1)
+        self._link = Link(self._hop.where, self._hop.patience)
+        await self._link.open()
+        return self._counted(await self._begin(origin, recipients), skip=1)
+
+    async def _begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+        forwards = self._xforward(origin.forwarded) if origin.forwarded else []
+        commands = [*forwards, self._command(b"MAIL FROM", origin.sender)]
+        commands += [self._command(b"RCPT TO", recipient) for recipient in recipients]
+        replies = await self._link.ask(commands)
+        for reply in replies[: len(forwards)]:
+            if not reply.ok:  # The mail would count as local, and have its headers rewritten.
+                self._link.fail(f"refused XFORWARD with {reply}")
+                return await self._link.ask(commands[len(forwards) :])
+        return replies[len(forwards) :]
+
+    async def add(self, recipients: Sequence[MailPath]) -> list[Reply]:
+        commands = [self._command(b"RCPT TO", recipient) for recipient in recipients]
+        return self._counted(await self._link.ask(commands))
+
+    async def send(self, chunks: Iterator[bytes], spam: bool) -> list[Reply]:
+        link, lmtp = self._link, self._hop.where.protocol == "lmtp"
+        replies = await link.ask([b"DATA\r\n"])
+        if replies[0].code == 354:
+            replies = await link.send_data(dots.encode(chunks), self._accepted if lmtp else 1)
+            self._delivered = any(reply.ok for reply in replies)
+        elif replies[0].code < 400:
+            link.fail(f"answered DATA with {replies[0]}")
+            replies = await link.ask([b"DATA\r\n"])
+        return replies if len(replies) == self._accepted else replies * self._accepted
+
+    async def reset(self) -> None:
+        if not self._delivered:
+            await self._link.ask([b"RSET\r\n"])
+
+    def close(self) -> None:
+        # After anything but a delivery the next hop counts errors against the connection.
+        if self._delivered and self._link.failure is None:
+            self._hop.keep(self._link)
+        elif self._link.greeting is not None:
+            self._link.close()
+
+    def _counted(self, replies: list[Reply], skip: int = 0) -> list[Reply]:
+        self._accepted += sum([reply.ok for reply in replies[skip:]])
+        if self._link.failure:
+            log.error(
+                f"the next hop {self._hop.where.address} {self._link.failure};"
+                " mail waits at the sender; run `spamd doctor`"
+            )
+        return replies
+
+    def _command(self, verb: bytes, path: MailPath) -> bytes:
+        command = b"%b:<%b>" % (verb, path.address)
+        for parameter in path.parameters:
+            extension = _EXTENSION_OF.get(parameter.partition(b"=")[0].upper())
+            if extension is None or extension in self._link.extensions:
+                command += b" " + parameter
+        return command + b"\r\n"
+
+    def _xforward(self, attributes: Sequence[bytes]) -> list[bytes]:
+        known = self._link.extensions.get(b"XFORWARD", ())
+        commands: list[bytes] = []
+        for attribute in attributes:
+            if attribute.partition(b"=")[0].upper() in known:
+                if not commands or len(commands[-1]) + len(attribute) + 3 > MAX_COMMAND:
+                    commands.append(b"XFORWARD")
+                commands[-1] += b" " + attribute
+        return [command + b"\r\n" for command in commands]

@@ -1,0 +1,97 @@
+"""Delivers into one Maildir, with spam in its Junk folder. A delivery is on disk before its 250."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from spamd import log
+from spamd.relay.envelope import MailPath, Origin, Reply
+
+JUNK = ".Junk"
+
+_OK = Reply.of(250, "2.1.0 OK")
+
+
+class MaildirHop:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+
+    def transaction(self) -> "MaildirTransaction":
+        return MaildirTransaction(self._folder)
+
+    def close(self) -> None:
+        pass
+
+
+class MaildirTransaction:
+    """All recipients share the Maildir, so it gets one copy."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._accepted = 0
+
+    async def begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+        return [_OK, *await self.add(recipients)]
+
+    async def add(self, recipients: Sequence[MailPath]) -> list[Reply]:
+        self._accepted += len(recipients)
+        return [_OK] * len(recipients)
+
+    async def send(self, chunks: Iterator[bytes], spam: bool) -> list[Reply]:
+        try:
+            name = await asyncio.to_thread(deliver, self._folder, chunks, spam)
+            reply = Reply.of(250, f"2.0.0 Saved in {'Junk' if spam else 'the inbox'} as {name}")
+        except OSError as error:
+            log.error(f"cannot write to the Maildir {self._folder}: {error}; run `spamd doctor`")
+            reply = Reply.of(451, f"4.3.0 Cannot write to the Maildir: {error.strerror}")
+        return [reply] * self._accepted
+
+    async def reset(self) -> None:
+        self._accepted = 0
+
+    def close(self) -> None:
+        pass
+
+
+def deliver(maildir: Path, chunks: Iterator[bytes], spam: bool) -> str:
+    """Write one message durably, and return its file's name."""
+    folder = maildir / JUNK if spam else maildir
+    if not (folder / "tmp").is_dir():
+        _create(maildir)
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    name = f"{seconds}.M{microseconds:06}P{os.getpid()}R{secrets.token_hex(8)}.spamd"
+    draft = folder / "tmp" / name
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(folder / "new" / name)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    _sync(folder / "new")
+    return name
+
+
+def _create(maildir: Path) -> None:
+    for folder in (maildir, maildir / JUNK):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        for part in ("cur", "new", "tmp"):  # tmp comes last: it stands for all three
+            (folder / part).mkdir(0o700, exist_ok=True)
+    for folder in (maildir / JUNK, maildir, maildir.parent):
+        with suppress(PermissionError):  # a parent that we may not read is not one that we made
+            _sync(folder)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

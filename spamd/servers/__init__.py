@@ -1,0 +1,1 @@
+"""One module a protocol. They frame bytes and leave every decision to the service."""

@@ -1,0 +1,54 @@
+"""A client whose protocol needs no task for a small message: spamc's and the milter's."""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine
+
+from spamd import log
+from spamd.relay.pump import Pump
+from spamd.servers.intake import Intake
+from spamd.servers.listening import Client, Listener
+from spamd.service.door import Scan
+
+
+class FramedClient(Client, Pump):
+    _work: asyncio.Task[None] | None = None
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener = listener
+        self.service = listener.service
+
+    def failed(self, error: Exception) -> None:
+        """Answer a failure of ours as the protocol allows."""
+        log.bug(f"serving {self.listener.hook}", error)
+        self.dismiss("Local error")
+
+    def scan(self, intake: Intake, user: str | None, then: Callable[[Scan], None]) -> None:
+        async def scan_large() -> None:
+            scan = await intake.scan(user)
+            self.expect()
+            then(scan)
+
+        if intake.small:
+            then(intake.scan_now(user))
+        else:
+            self.wait_for(scan_large())
+
+    def wait_for(self, work: Coroutine[None, None, None]) -> None:
+        """Do slow work in a task. The client waits for us, so it cannot time out."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.failed(error)
+
+        self.deadline = math.inf
+        self._work = self.listener.loop.create_task(guarded())
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.admit(transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.listener.clients.discard(self)

@@ -1,0 +1,89 @@
+"""A message on its way through a hook: received within the limits, scanned, and stamped."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from spamd import log
+from spamd.mail.spool import Spool
+from spamd.mail.stamp import header_end, stamp
+from spamd.relay.envelope import Reply
+from spamd.service.door import LARGE, Scan, Service
+from spamd.verdict import Verdict
+
+HEAD_IN_MEMORY = 64 << 10
+MAPPED_AT_ONCE = 2
+
+OVERSIZED = Reply.of(552, "5.3.4 The message is over the size limit")
+NO_ROOM = Reply.of(452, "4.3.1 No room to hold the message; try again later")
+REJECTED = Reply.of(550, "5.7.1 The message was refused as spam")
+OUR_FAULT = Reply.of(451, "4.3.0 Local error in the spam filter; try again later")
+
+mapping_turn = asyncio.Semaphore(MAPPED_AT_ONCE)
+"""Held while a large message is mapped for long, so that address space is bounded too."""
+
+
+class Stamped(NamedTuple):
+    size: int
+    chunks: Iterator[bytes]
+
+
+class Intake:
+    """Once `refusal` is set, what is added is thrown away."""
+
+    __slots__ = ("_limit", "_service", "refusal", "spool")
+
+    def __init__(self, service: Service) -> None:
+        self.spool = Spool()
+        self.refusal: Reply | None = None
+        self._service = service
+        self._limit = service.settings.limits.message_bytes
+
+    def add(self, data: bytes) -> None:
+        if self.refusal:
+            return
+        if self.spool.size + len(data) > self._limit:
+            log.warning("refused a message that is over limits.message_megabytes")
+            self._refuse(OVERSIZED)
+            return
+        try:
+            self.spool.write(data)
+        except OSError as error:
+            log.error(
+                f"cannot spool a message in {tempfile.tempdir or '$TMPDIR'}: {error.strerror};"
+                " free some space there, or set TMPDIR"
+            )
+            self._refuse(NO_ROOM)
+
+    def _refuse(self, reply: Reply) -> None:
+        self.refusal = reply
+        self.spool.close()
+
+    @property
+    def small(self) -> bool:
+        """Whether `scan_now` is quick enough for the event loop."""
+        return self.spool.size <= LARGE
+
+    def scan_now(self, user: str | None) -> Scan:
+        with self.spool as raw:
+            return self._service.check(raw, user)
+
+    async def scan(self, user: str | None) -> Scan:
+        if self.small:
+            return self.scan_now(user)
+        async with mapping_turn:
+            with self.spool as raw:
+                return await self._service.check_large(raw, user)
+
+    def stamped(self, verdict: Verdict, remark: str = "", body: bool = True) -> Stamped:
+        with self.spool as raw:
+            head, rest = stamp(raw, verdict, self._service.settings, remark)
+            end = len(raw) if body else header_end(raw)
+        size, tail = len(head) + end - rest, self.spool.chunks(rest, end)
+        if len(head) <= HEAD_IN_MEMORY:
+            return Stamped(size, chain([head + next(tail, b"")], tail))
+        spooled = Spool()
+        spooled.write(head)
+        return Stamped(size, chain(spooled.chunks(), tail))

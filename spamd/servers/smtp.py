@@ -1,0 +1,178 @@
+"""The SMTP hook. MAIL and RCPT go to the next hop in step, and its answers come back."""
+
+import re
+import socket
+from collections import deque
+
+from spamd import log
+from spamd.addresses import parse_next_hop
+from spamd.relay.envelope import MailPath, Origin, Reply, has_controls
+from spamd.servers.dialogue import MAX_COMMAND, Dialogue
+from spamd.servers.intake import OUR_FAULT, OVERSIZED, Intake
+from spamd.servers.listening import Drain, Listener
+from spamd.servers.passage import Passage, Route
+from spamd.service.door import Service
+
+FORWARDED = (b"NAME", b"ADDR", b"PORT", b"PROTO", b"HELO", b"IDENT", b"SOURCE")
+
+_NEXT_RECIPIENT = re.compile(rb"(?i)RCPT (TO:[^\r\n]{1,%d})\r?\n" % (MAX_COMMAND - 8))
+
+
+async def serve(sock: socket.socket, service: Service) -> Drain:
+    smtp = service.settings.smtp
+    route = Route("smtp", service, parse_next_hop(smtp.next_hop), smtp.before_queue)
+    return await SmtpDialogue.listen(sock, route, smtp.clients)
+
+
+class SmtpDialogue(Dialogue):
+    protocol = "ESMTP"
+    commands: tuple[str, ...] = (
+        *("HELO", "EHLO", "XFORWARD", "MAIL", "RCPT", "DATA"),
+        *("RSET", "NOOP", "VRFY", "QUIT"),
+    )
+
+    def __init__(self, listener: Listener, route: Route) -> None:
+        super().__init__(listener)
+        self.route = route
+        self._passage: Passage | None = None
+        self._forwarded: dict[bytes, bytes] = {}
+        self._answered_ahead: deque[Reply] = deque()
+
+    @classmethod
+    async def listen(cls, sock: socket.socket, route: Route, clients: tuple[str, ...]) -> Drain:
+        listener = Listener(route.hook, route.service, clients)
+        finish = await listener.start(sock, lambda: cls(listener, route))
+
+        async def drain() -> None:
+            await finish()
+            route.hop.close()
+
+        return drain
+
+    @property
+    def idle(self) -> bool:
+        return self._passage is None
+
+    def extensions(self) -> list[str]:
+        return [
+            "PIPELINING",
+            f"SIZE {self.listener.limits.message_bytes}",
+            f"XFORWARD {b' '.join(FORWARDED).decode()}",
+            "8BITMIME",
+            "SMTPUTF8",
+            "DSN",
+        ]
+
+    def final_replies(self, replies: list[Reply]) -> list[Reply]:
+        """All recipients of an SMTP transaction share one fate."""
+        return replies[:1]
+
+    async def smtp_EHLO(self, hostname: str | None) -> None:
+        if not hostname:
+            return await self.push("501 5.5.4 Give a host name")
+        assert self.session is not None
+        self._set_rset_state()
+        self.session.host_name = hostname
+        *lines, last = self.hostname, *self.extensions()
+        return await self.say(
+            "".join([*(f"250-{line}\r\n" for line in lines), f"250 {last}\r\n"]).encode()
+        )
+
+    async def smtp_XFORWARD(self, arg: str | None) -> None:
+        if self._passage:
+            return await self.push("503 5.5.1 A message is under way")
+        text = _as_sent(arg)
+        given = {word.partition(b"=")[0].upper(): word for word in text.split()}
+        if not given or has_controls(text) or not given.keys() <= set(FORWARDED):
+            return await self.push("501 5.5.4 Syntax: XFORWARD NAME=value ...")
+        self._forwarded |= given
+        return await self.say(b"250 2.0.0 OK\r\n", may_wait=True)
+
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        assert self.session is not None
+        if not self.session.host_name:
+            return await self.push("503 5.5.1 Say hello first")
+        if self._passage:
+            return await self.push("503 5.5.1 A message is under way")
+        sender = _path(b"FROM:", _as_sent(arg))
+        if sender is None:
+            return await self.push("501 5.1.7 Syntax: MAIL FROM:<address>")
+        size = sender.parameter(b"SIZE") or b""
+        if size.isdigit() and int(size) > self.listener.limits.message_bytes:
+            reply = OVERSIZED
+        else:
+            self._passage = Passage(self.route, Origin(sender, tuple(self._forwarded.values())))
+            reply, *ahead = await self._passage.begin(self._waiting(self.route.max_recipients))
+            self._answered_ahead.extend(ahead)
+        if not reply.ok:
+            self._set_rset_state()
+        return await self.say(reply.wire, may_wait=True)
+
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        if not self._answered_ahead:
+            if not self._passage:
+                return await self.push("503 5.5.1 MAIL comes first")
+            recipient = _recipient(_as_sent(arg))
+            if recipient is None:
+                return await self.push("501 5.1.3 Syntax: RCPT TO:<address>")
+            room = self.route.max_recipients - len(self._passage.recipients)
+            if room < 1:
+                return await self.push("452 4.5.3 Too many recipients; send the rest separately")
+            self._answered_ahead += await self._passage.add([recipient, *self._waiting(room - 1)])
+        return await self.say(self._answered_ahead.popleft().wire, may_wait=True)
+
+    async def smtp_DATA(self, arg: str | None) -> None:
+        passage = self._passage
+        if not passage or not passage.recipients:
+            return await self.push("503 5.5.1 No valid recipients")
+        await self.say(b"354 End with a dot on a line of its own\r\n")
+        intake = Intake(self.route.service)
+        try:
+            await self.read_message(intake)
+            replies = await self._deliver(passage, intake)
+        finally:
+            self._set_rset_state()
+            intake.spool.close()
+        await self.say(b"".join([reply.wire for reply in self.final_replies(replies)]))
+        if self.listener.draining:
+            self.dismiss("Shutting down")
+        return None
+
+    async def _deliver(self, passage: Passage, intake: Intake) -> list[Reply]:
+        try:
+            return await passage.deliver(intake)
+        except Exception as error:
+            log.bug("relaying a message", error)
+            return [OUR_FAULT] * len(passage.recipients)
+
+    def _waiting(self, room: int) -> list[MailPath]:
+        """The recipients that come next in the pipeline: they can share a trip to the next hop."""
+        recipients: list[MailPath] = []
+        unread, start = self.unread, 0
+        while len(recipients) < room and (match := _NEXT_RECIPIENT.match(unread, start)):
+            recipient = _recipient(bytes(match[1]).strip())
+            if recipient is None:
+                break
+            recipients.append(recipient)
+            start = match.end()
+        return recipients
+
+    def _set_rset_state(self) -> None:
+        if self._passage:
+            self._passage.close()
+        self._passage = None
+        self._forwarded.clear()
+        self._answered_ahead.clear()
+
+
+def _as_sent(arg: str | None) -> bytes:
+    return (arg or "").encode("utf-8", "surrogateescape")
+
+
+def _path(keyword: bytes, text: bytes) -> MailPath | None:
+    return MailPath.parse(text[len(keyword) :]) if text.upper().startswith(keyword) else None
+
+
+def _recipient(text: bytes) -> MailPath | None:
+    path = _path(b"TO:", text)
+    return path if path and path.address else None
