@@ -65,7 +65,7 @@ class Limits(Section, frozen=True):
     connections: Count = 2000
     """For each listener in each worker."""
     idle_seconds: Span = 300
-    next_hop_seconds: Span = 240
+    next_hop_seconds: Span = 60
     drain_seconds: Span = 30
 
     @property

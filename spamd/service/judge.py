@@ -23,9 +23,9 @@ class Scorer(Protocol):
 def scorer_named(name: str) -> Scorer:
     if name == "weighted":
         return weighted
-    from spamd.bayes.textbook import MODELS
+    from spamd.bayes.textbook import scorer
 
-    return MODELS[name]
+    return scorer(name)
 
 
 def evidence(ids: Ids, site: Counts, own: Counts | None = None) -> tuple[Numbers, Totals]:
@@ -57,7 +57,7 @@ class Judge:
     ) -> Verdict:
         """`site` is None when the model cannot be read."""
         id, scoring = reading.identity.hex(), self.scoring
-        category = category_of(reading.tokens, categories) if categories else None
+        category = category_of(reading.tokens, categories, site) if categories and site else None
         neutral = min(0.0, scoring.unsure_at - 1)
         if reading.gtube:
             return Verdict("spam", GTUBE_POINTS, 1.0, id, category, "gtube")
@@ -81,10 +81,10 @@ class Judge:
         return Verdict(kind, score, float(scale.probability(log_odds)), id, category)
 
 
-def category_of(ids: Ids, categories: Counts) -> str | None:
+def category_of(ids: Ids, categories: Counts, site: Counts) -> str | None:
     from spamd.bayes.categories import choose
 
-    chosen = choose(ids, categories.lookup(ids), categories.totals)
+    chosen = choose(ids, categories.lookup(ids), categories.totals, site.lookup(ids), site.totals)
     return categories.labels[chosen[0]] if chosen else None
 
 

@@ -1,6 +1,6 @@
 """One model's counts in memory: a fixed base, often mapped from a file, plus the changes since."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Counts:
     ) -> None:
         """`labels` name the columns. Adding to another label adds a column."""
         self.labels = list(labels)
-        self._base = base[0] if base else None
+        self.base = base[0] if base else None
         self._recent: Table | None = None
         self.totals = (
             base[1]
@@ -61,12 +61,12 @@ class Counts:
         """(n, k): the counts of each id under each label."""
         columns = len(self.labels)
         if self._recent is None:
-            if self._base is None:
+            if self.base is None:
                 return np.zeros((len(ids), columns), np.int32)
-            return self._base.lookup(ids)[:, :columns]
+            return self.base.lookup(ids)[:, :columns]
         rows = self._recent.lookup(ids)
-        if self._base is not None:
-            older = self._base.lookup(ids)
+        if self.base is not None:
+            older = self.base.lookup(ids)
             rows[:, : older.shape[1]] += older
         return rows[:, :columns]
 
@@ -83,21 +83,41 @@ class Counts:
         self._recent = recent.added(tally.ids, column, tally.amounts)
 
         messages, tokens, vocabulary = (array.copy() for array in self.totals)
-        amounts = np.broadcast_to(tally.amounts, len(tally.ids))
         messages[column] += tally.messages
-        tokens[column] += np.bincount(tally.ids >> GROUP_SHIFT, amounts, GROUPS).astype(np.int64)
+        tokens[column] += _by_group(tally.ids, np.broadcast_to(tally.amounts, len(tally.ids)))
         vocabulary += group_sizes(tally.ids[known]) - group_sizes(tally.ids[known_before])
         self.totals = Totals(messages, tokens, vocabulary)
 
-    def items(self) -> tuple[Ids, Rows]:
-        """Every id that has a count, with its row, in no order."""
-        parts = [table.items()[0] for table in (self._base, self._recent) if table]
-        if self._base and self._recent:
-            parts[1] = parts[1][~any_count(self._base.lookup(parts[1]))]
+    def items(self, groups: Sequence[int] = range(GROUPS)) -> tuple[Ids, Rows]:
+        """Every id in these groups that has a count, with its row, in no order."""
+        wanted = np.isin(np.arange(GROUPS), groups)
+        parts = [table.ids() for table in (self.base, self._recent) if table]
+        parts = [ids[wanted[ids >> GROUP_SHIFT]] for ids in parts]
+        if self.base and self._recent:
+            parts[1] = parts[1][~any_count(self.base.lookup(parts[1]))]
         ids = np.concatenate([np.empty(0, np.int64), *parts])
         rows = self.lookup(ids)
         known = any_count(rows)
         return ids[known], rows.compress(known, axis=0)
+
+    def merged(self, tallies: Mapping[str, Tally]) -> "Counts":
+        """These counts plus the tallies, in one compact table. The way to add a great deal."""
+        labels = self.labels + [label for label in tallies if label not in self.labels]
+        old_ids, old_rows = self.items()
+        every = np.concatenate([old_ids, *(tally.ids for tally in tallies.values())])
+        ids, places = np.unique(every, return_inverse=True)
+        rows = np.zeros((len(ids), len(labels)), np.int32)
+        rows[places[: len(old_ids)], : len(self.labels)] = old_rows
+        messages = np.pad(self.totals.messages, (0, len(labels) - len(self.labels)))
+        start = len(old_ids)
+        for label, tally in tallies.items():
+            rows[places[start : start + len(tally.ids)], labels.index(label)] += tally.amounts
+            messages[labels.index(label)] += tally.messages
+            start += len(tally.ids)
+        known = any_count(rows)
+        ids, rows = ids[known], rows.compress(known, axis=0)
+        tokens = np.array([_by_group(ids, column) for column in rows.T]).reshape(-1, GROUPS)
+        return Counts(labels, (Table.build(ids, rows), Totals(messages, tokens, group_sizes(ids))))
 
     def _add_column(self, label: str) -> None:
         self.labels.append(label)
@@ -106,3 +126,7 @@ class Counts:
         self._recent = Table.build(ids, wider)
         messages, tokens, vocabulary = self.totals
         self.totals = Totals(np.pad(messages, (0, 1)), np.pad(tokens, ((0, 1), (0, 0))), vocabulary)
+
+
+def _by_group(ids: Ids, amounts: Rows) -> Ids:
+    return np.bincount(ids >> GROUP_SHIFT, amounts, GROUPS).astype(np.int64)

@@ -57,6 +57,9 @@ class Table:
         """A new array with the counts of each id, zero for the absent, in an even width."""
         return self.cells.take(self._find(ids), axis=0)[:, 2:]
 
+    def ids(self) -> Ids:
+        return np.compress(self._keys != 0, self._keys)
+
     def items(self) -> tuple[Ids, Rows]:
         """Every id whose counts are not all zero, in no order."""
         cells = self.cells.take(np.flatnonzero(self._keys), axis=0)

@@ -1,0 +1,17 @@
+"""`spamd backup`."""
+
+import click
+
+from spamd.cli.context import Context
+from spamd.cli.output import say
+
+
+@click.command()
+@click.argument("file")
+@click.pass_obj
+def command(context: Context, file: str) -> None:
+    """Write a consistent copy of the model to FILE, while the daemon runs."""
+    from spamd.service import upkeep
+
+    upkeep.backup(context.settings, file)
+    say(f"backed up {context.database} to {file}")

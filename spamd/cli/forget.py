@@ -1,0 +1,79 @@
+"""`spamd forget`."""
+
+import os
+from contextlib import closing
+
+import click
+from msgspec.structs import replace
+
+from spamd.cli.context import Context
+from spamd.cli.inputs import Inputs, paths_argument
+from spamd.cli.output import counted, json_option, print_json, say
+from spamd.cli.selecting import selection_options
+from spamd.control import client
+from spamd.control.messages import Forget
+from spamd.errors import ForbiddenError, UsageError
+from spamd.lessons import Selection
+
+
+@click.command()
+@selection_options
+@click.option("--attached", is_flag=True, help="Forget the mail attached to each message.")
+@click.option("--dry-run", is_flag=True, help="Only say how many lessons would go.")
+@json_option
+@paths_argument
+@click.pass_obj
+def command(
+    context: Context,
+    selection: Selection,
+    attached: bool,
+    dry_run: bool,
+    as_json: bool,
+    paths: tuple[str, ...],
+) -> int:
+    """Take lessons back, as if they had never been taught.
+
+    It takes those that match every option given. With a PATH, or with none of --by, --since,
+    --batch, --id and --waiting, only lessons on the messages given.
+    """
+    if paths and selection.ids:
+        raise UsageError("--id names the message; leave out PATH")
+    request = Forget(selection, None, attached, dry_run)
+    if paths or replace(selection, model=None, label=None) == Selection():
+        inputs = Inputs(paths, context.settings)
+        count, code = _forget_mail(context, inputs, request), inputs.exit_code
+    else:
+        count, code = _forget(context, request), os.EX_OK
+    if as_json:
+        print_json({"database": context.database, "forgotten": count, "dry_run": dry_run})
+    else:
+        verb = "would forget" if dry_run else "forgot"
+        say(f"{verb} {counted(count, 'lesson')} in {context.database}")
+    return code
+
+
+def _forget_mail(context: Context, inputs: Inputs, request: Forget) -> int:
+    if not context.owns_database or (inputs.single() and not request.attached):
+        return sum(_forget(context, replace(request, raw=mail.raw)) for mail in inputs.each())
+    from spamd.service.bulk import Job
+    from spamd.service.courses import ids_of
+
+    job = Job(inputs.sources(), inputs.max_bytes)
+    with inputs.progress("Reading", job.bytes):
+        ids = ids_of(job, request.attached, context.settings.workers, inputs.report)
+    return _forget(context, replace(request, selection=replace(request.selection, ids=ids)))
+
+
+def _forget(context: Context, request: Forget) -> int:
+    if request.raw is not None or not context.owns_database:
+        if reply := client.ask(context.settings, request):
+            return reply.count
+        if not context.owns_database:
+            raise ForbiddenError(f"no permission to use {context.database}; run this as its owner")
+    if not os.path.exists(context.database):
+        return 0
+    from spamd.service import feedback
+    from spamd.service.writer import Writer
+
+    with closing(Writer(context.settings)) as writer:
+        return writer.apply([feedback.without_mail(request)])[0].checked().count

@@ -1,0 +1,23 @@
+"""`spamd verify`."""
+
+import click
+
+from spamd.cli.context import Context
+from spamd.cli.output import say
+from spamd.errors import DataError
+
+
+@click.command()
+@click.option("--repair", is_flag=True, help="Rebuild the counts from the lessons.")
+@click.pass_obj
+def command(context: Context, repair: bool) -> None:
+    """Check the database, and that the counts equal the sum of the lessons."""
+    from spamd.service import upkeep
+
+    faults = upkeep.verify(context.settings, repair)
+    if faults and not repair:
+        more = f" (and {len(faults) - 1} more faults)" if len(faults) > 1 else ""
+        raise DataError(f"in {context.database}, {faults[0]}{more}; run `spamd verify --repair`")
+    for fault in faults:
+        say(f"repaired: {fault}")
+    say(f"ok: {context.database} is whole, and its counts equal the sum of its lessons")

@@ -1,0 +1,190 @@
+"""The main process: binds the sockets, keeps the children alive, and takes the signals.
+
+It starts no thread and holds no database open, so it can fork at any time.
+"""
+
+import asyncio
+import gc
+import mmap
+import os
+import resource
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from spamd import log
+from spamd.daemon import child, worker
+from spamd.daemon.keeper import Keeper
+from spamd.daemon.listeners import BACKLOG, Listeners
+from spamd.errors import SettingsError, SpamdError, TemporaryError
+from spamd.service import upkeep
+from spamd.service.door import Service
+from spamd.service.link import Link
+from spamd.settings import Settings
+
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
+YOUNG_SECONDS = 1.0  # a child that dies younger is replaced only after a pause
+GRACE_SECONDS = 10.0  # on top of limits.drain_seconds
+
+Role = Literal["worker", "writer"]
+
+
+class Child(NamedTuple):
+    role: Role
+    born: float
+
+
+class Supervisor:
+    def __init__(self, read_settings: Callable[[], Settings]) -> None:
+        self._read_settings = read_settings
+        self._listeners = Listeners()
+        self._children: dict[int, Child] = {}
+        self._leaving: dict[int, Child] = {}
+        self._pause_until = 0.0
+        self._census = mmap.mmap(-1, 2)  # shared with the children: workers alive, writer alive
+        self._lifeline, self._lifeline_held = os.pipe()
+        self._link = socket.socket(socket.AF_UNIX)
+        self._link_address = f"\0spamd-{os.urandom(12).hex()}"
+
+    def run(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # children inherit this
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self._link.bind(self._link_address)
+        self._link.listen(BACKLOG)
+        try:
+            self._configure()
+            self._replenish()
+            self._announce()
+            _notify("READY=1")
+            while True:
+                short = len(self._children) <= self.settings.workers
+                heard = signal.sigtimedwait(SIGNALS, 0.2 if short else 3600)
+                if heard and heard.si_signo in (signal.SIGTERM, signal.SIGINT):
+                    break
+                if heard and heard.si_signo == signal.SIGHUP:
+                    self._reload()
+                self._reap()
+                self._replenish()
+        finally:
+            self._stop()
+
+    def _configure(self) -> None:
+        settings = self._read_settings()
+        for hook in [*settings.listeners, "control"]:
+            worker.server_module(hook)  # imported once, and shared by the children
+        if settings.http:
+            import_module("sqlite_utils")
+        if settings.cluster:
+            try:
+                import_module("spamd.cluster.follower").check(settings.cluster)
+            except ImportError:
+                raise SettingsError(
+                    "[cluster] needs psycopg; in spamd's source, run pip install '.[cluster]'"
+                ) from None
+        try:
+            upkeep.prepare(settings)
+        except TemporaryError as error:
+            if not os.path.exists(settings.store.path):
+                raise
+            log.error(f"MAIL IS NOT BEING SCORED: {error}")
+        self._listeners.update(settings)
+        self.settings = settings
+
+    def _announce(self) -> None:
+        settings = self.settings
+        for hook, address in settings.listeners.items():
+            next_hop = getattr(getattr(settings, hook), "next_hop", None)
+            log.info(
+                f"{hook} listens on {address}" + (f", next hop {next_hop}" if next_hop else "")
+            )
+        log.info(f"ready, with {settings.workers} workers and the database {settings.store.path}")
+
+    def _reload(self) -> None:
+        try:
+            self._configure()
+        except SpamdError as error:
+            log.error(f"kept the old settings: {error}")
+            return
+        self._dismiss("worker")
+        self._dismiss("writer")
+        self._replenish()
+        log.info("reread the settings")
+        self._announce()
+
+    def _replenish(self) -> None:
+        wanted: dict[Role, int] = {"writer": 1, "worker": self.settings.workers}
+        for role, number in wanted.items():
+            while self._count(role) < number and time.monotonic() >= self._pause_until:
+                try:
+                    self._fork(role)
+                except OSError as error:
+                    log.error(f"cannot start a {role}: {error.strerror}")
+                    self._pause_until = time.monotonic() + YOUNG_SECONDS
+        self._census[:] = bytes([min(255, self._count("worker")), self._count("writer")])
+
+    def _fork(self, role: Role) -> None:
+        gc.collect()
+        gc.freeze()  # or the collector would copy every shared page into each child
+        if pid := os.fork():
+            self._children[pid] = Child(role, time.monotonic())
+            return
+        os.close(self._lifeline_held)
+        child.run(self._work if role == "worker" else self._keep, self._lifeline)
+
+    async def _work(self, stop: asyncio.Event) -> None:
+        self._link.close()
+        census = self._census
+        link = Link(self._link_address)
+        service = Service(self.settings, link, lambda: (census[0], bool(census[1])))
+        await worker.work(service, self._listeners.by_hook, stop)
+
+    async def _keep(self, stop: asyncio.Event) -> None:
+        for sock in self._listeners.by_hook.values():
+            sock.close()
+        await Keeper(self.settings).keep(self._link, stop)
+
+    def _count(self, role: Role) -> int:
+        return sum(one.role == role for one in self._children.values())
+
+    def _reap(self) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
+                self._leaving.pop(pid, None)
+                if dead := self._children.pop(pid, None):
+                    log.error(f"{dead.role} {pid} ended with status {code}; starting another")
+                    self._pause_until = max(self._pause_until, dead.born + YOUNG_SECONDS)
+
+    def _dismiss(self, role: Role) -> None:
+        for pid, one in list(self._children.items()):
+            if one.role == role:
+                os.kill(pid, signal.SIGTERM)
+                self._leaving[pid] = self._children.pop(pid)
+
+    def _stop(self) -> None:
+        """Workers first: the writer takes their last lessons and statistics."""
+        self._listeners.close()
+        if not self._children and not self._leaving:
+            return
+        _notify("STOPPING=1")
+        for role in ("worker", "writer"):
+            self._dismiss(role)
+            deadline = time.monotonic() + self.settings.limits.drain_seconds + GRACE_SECONDS
+            while self._leaving and time.monotonic() < deadline:
+                signal.sigtimedwait([signal.SIGCHLD], 0.1)
+                self._reap()
+            for pid in self._leaving:
+                os.kill(pid, signal.SIGKILL)
+        log.info("stopped")
+
+
+def _notify(state: str) -> None:
+    """Tell systemd, if it started us."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock, suppress(OSError):
+            sock.sendto(state.encode(), "\0" + address[1:] if address[0] == "@" else address)

@@ -1,0 +1,127 @@
+"""Finds the messages in a file, an mbox, a Maildir, a folder or standard input."""
+
+import codecs
+import mmap
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAX_MESSAGE_BYTES = 160 << 20
+MAP_ABOVE_BYTES = 1 << 20
+
+# A real separator has a time of day, or is Thunderbird's "From - ", and a header follows it.
+_SEPARATOR = (
+    rb"From (?:[^\r\n]{0,400}\d:\d\d[^\r\n]{0,80}|-?[ \t]*)\r?\n(?=>?[!-9;-~]+[ \t]*:|>From )"
+)
+_NEXT = re.compile(rb"\n" + _SEPARATOR)
+_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}From (?!\s*:)")
+_EMLX = re.compile(rb"(\d{1,10}) *\n")  # Apple Mail: a length, the message, a property list
+_BOOKKEEPING = re.compile(
+    r"\..*|dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|table_of_contents"
+    r"|.*\.(msf|plist|lock)|Thumbs\.db|desktop\.ini"
+)
+_ARCHIVE = "is compressed or an archive; unpack it first"
+_NOT_MAIL = {
+    b"\x1f\x8b": _ARCHIVE,
+    b"PK\x03\x04": _ARCHIVE,
+    b"\xfd7zXZ": _ARCHIVE,
+    b"\x28\xb5\x2f\xfd": _ARCHIVE,
+    b"BZh9": _ARCHIVE,
+    b"\xd0\xcf\x11\xe0": "is an Outlook .msg or Office file; save the mail as .eml",
+    b"!BDN": "is an Outlook .pst file; export it as an mbox",
+    b"%PDF-": "is a PDF file, not mail",
+}
+
+
+class Mail(NamedTuple):
+    source: str
+    raw: bytes
+    arrived: float
+    """The file's time."""
+
+
+class Failure(NamedTuple):
+    source: str
+    cause: str
+    code: int = os.EX_DATAERR
+
+
+def read_path(path: str, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Mail | Failure]:
+    """Every message under `path`; "-" is standard input."""
+    for file in files_in(os.fspath(path)):
+        yield from [file] if isinstance(file, Failure) else read_file(file, max_bytes)
+
+
+def files_in(path: str) -> Iterator[str | Failure]:
+    """In order of name. A Maildir's subfolders, such as .Junk, are not part of it."""
+    if path == "-" or not os.path.isdir(path):
+        yield path
+        return
+    try:
+        with os.scandir(path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        yield _unreadable(path, error)
+        return
+    if maildir := [entry for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]:
+        rest = (e for e in entries if e.name not in ("cur", "new", "tmp"))
+        if len(maildir) == 2 or all(_BOOKKEEPING.fullmatch(entry.name) for entry in rest):
+            entries = maildir
+    for entry in entries:
+        if _BOOKKEEPING.fullmatch(entry.name) or "T" in entry.name.partition(":2,")[2]:
+            continue  # T: deleted, or moved elsewhere, and not yet expunged
+        if entry.is_dir(follow_symlinks=False):
+            yield from files_in(entry.path)
+        elif entry.is_file() or not os.path.exists(entry.path):
+            yield entry.path
+
+
+def read_file(path: str, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Mail | Failure]:
+    try:
+        data, arrived = _contents(path)
+    except OSError as error:
+        yield _unreadable(path, error)
+        return
+    start = data[:512]
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data[:].decode("utf-16", "replace").encode()
+    elif cause := _not_mail(start):
+        yield Failure(path, cause)
+        return
+    elif path.endswith(".emlx") and (length := _EMLX.match(start)):
+        data = data[length.end() : length.end() + int(length[1])]
+    bounds = [0, len(data)]
+    if first := _FIRST.match(data):
+        found = _NEXT.finditer(data, first.end())
+        bounds[1:1] = [separator.start() + 1 for separator in found]
+    for index in range(len(bounds) - 1):
+        source = f"{path}:{index + 1}" if len(bounds) > 2 else path
+        if bounds[index + 1] - bounds[index] > max_bytes:
+            yield Failure(source, f"is over {max_bytes >> 20} MB; see limits.message_megabytes")
+        else:
+            yield Mail(source, data[bounds[index] : bounds[index + 1]], arrived)
+
+
+def _contents(path: str) -> tuple[bytes | mmap.mmap, float]:
+    with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as file:
+        found = os.fstat(file.fileno())
+        if stat.S_ISREG(found.st_mode) and found.st_size > MAP_ABOVE_BYTES:
+            return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), found.st_mtime
+        return file.readall(), found.st_mtime
+
+
+def _not_mail(start: bytes) -> str | None:
+    if len(start) < 512 and not start.removeprefix(codecs.BOM_UTF8).strip():
+        return "is empty; give a message"
+    if start.startswith(tuple(_NOT_MAIL)):
+        return next(cause for magic, cause in _NOT_MAIL.items() if start.startswith(magic))
+    if b"\0" in start[:16] or start[257:263] == b"ustar\0":
+        return "is not mail but binary data; give .eml files, an mbox or a Maildir"
+    return None
+
+
+def _unreadable(path: str, error: OSError) -> Failure:
+    return Failure(path, f"cannot be read: {error.strerror}; check the path", os.EX_NOINPUT)

@@ -1,0 +1,125 @@
+"""Works through many messages, on several cores when there are enough to pay for that."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from spamd.mail.mailboxes import MAP_ABOVE_BYTES, Failure, Mail, files_in, read_file
+
+T = TypeVar("T")
+
+CHUNK_MESSAGES = 200
+CHUNK_BYTES = 8 << 20
+CHUNKS_AHEAD = 2  # for each process; bounds the memory
+
+
+class _File(NamedTuple):
+    path: str
+    size: int
+
+
+class Done(NamedTuple, Generic[T]):
+    result: T
+    failures: list[Failure]
+    bytes: int
+
+
+_Item = _File | Mail | Failure
+_work: Callable[[Iterable[Mail]], Any]  # set before forking, so it need not be pickled
+
+
+class Job:
+    def __init__(self, sources: Sequence[str | Mail | Failure], max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._files = [
+            _sized(file)
+            for source in sources
+            for file in (files_in(source) if isinstance(source, str) else [source])
+        ]
+        self.bytes = sum(map(_size, self._files))
+
+    def run(self, work: Callable[[Iterable[Mail]], T], processes: int) -> Iterator[Done[T]]:
+        """Call `work` on one chunk of messages after another. Results keep the input's order."""
+        global _work
+        _work = work
+        chunks = self._chunks()
+        first = list(islice(chunks, 3))
+        if len(first) < 3 or processes == 1:
+            yield from (_do(chunk, self._max_bytes) for chunk in chain(first, chunks))
+            return
+        from concurrent.futures import Future, ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        ahead: deque[Future[Done[T]]] = deque()
+        with ProcessPoolExecutor(processes, get_context("fork"), _die_with_parent) as pool:
+            for chunk in chain(first, chunks):
+                ahead.append(pool.submit(_do, chunk, self._max_bytes))
+                if len(ahead) > CHUNKS_AHEAD * processes:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+
+    def _chunks(self) -> Iterator[list[_Item]]:
+        chunk: list[_Item] = []
+        size = 0
+        for item in self._items():
+            chunk.append(item)
+            size += _size(item)
+            if len(chunk) == CHUNK_MESSAGES or size > CHUNK_BYTES:
+                yield chunk
+                chunk, size = [], 0
+        if chunk:
+            yield chunk
+
+    def _items(self) -> Iterator[_Item]:
+        """Small files are read by whoever works on them; an mbox or a pipe is split here."""
+        for file in self._files:
+            if not isinstance(file, _File) or 0 < file.size <= MAP_ABOVE_BYTES:
+                yield file
+            else:
+                yield from read_file(file.path, self._max_bytes)
+
+
+def _sized(file: str | Mail | Failure) -> _Item:
+    if not isinstance(file, str):
+        return file
+    try:
+        return _File(file, 0 if file == "-" else os.stat(file).st_size)
+    except OSError:
+        return _File(file, 0)  # reading it names the cause
+
+
+def _size(item: _Item) -> int:
+    return item.size if isinstance(item, _File) else len(item.raw) if isinstance(item, Mail) else 0
+
+
+def _do(chunk: list[_Item], max_bytes: int) -> Done[Any]:
+    failures: list[Failure] = []
+
+    def mails() -> Iterator[Mail]:
+        for item in chunk:
+            for found in read_file(item.path, max_bytes) if isinstance(item, _File) else [item]:
+                if isinstance(found, Failure):
+                    failures.append(found)
+                else:
+                    yield found
+
+    return Done(_work(mails()), failures, sum(map(_size, chunk)))
+
+
+def _die_with_parent() -> None:
+    """A pool's processes would wait for ever after their parent is killed."""
+    import signal
+    import threading
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        parent = parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

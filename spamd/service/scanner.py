@@ -1,0 +1,148 @@
+"""Scores messages against the live model. A broken model gives `unscored`, never an exception."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from spamd import log
+from spamd.control.messages import ScanRecord
+from spamd.errors import SpamdError
+from spamd.lessons import SITE, user_name
+from spamd.mail import reading as mail
+from spamd.mail.reading import TOKENIZER, Raw, Reading
+from spamd.service.judge import Judge, evidence
+from spamd.service.records import Explanation, TokenEvidence
+from spamd.settings import Settings
+from spamd.store import snapshots
+from spamd.store.cache import Cache, Models
+from spamd.store.database import Database, MissingError
+from spamd.verdict import Verdict
+
+BUSY_SECONDS = 1.0
+REST_SECONDS = 2.0  # after a look at the database that was slow to fail
+REMIND_SECONDS = 10.0
+UNREADABLE = Reading(bytes(12), np.empty(0, np.int64), "", "", False)
+
+
+class Scan(NamedTuple):
+    verdict: Verdict
+    reject: bool
+    """The score has reached `reject_at`. Only a hook before the queue may act on that."""
+    reading: Reading
+    seconds: float
+
+
+class Scanner:
+    def __init__(self, settings: Settings, *, must_exist: bool = True) -> None:
+        """Without `must_exist`, a missing database is a model that has learned nothing."""
+        self.settings = settings
+        self.cache = Cache(Database(settings.store.path, busy=BUSY_SECONDS))
+        self.judge = Judge(settings.scoring, settings.actions)
+        self.problem: str | None = None
+        self._must_exist = must_exist
+        self._rest_until = self._remind_at = 0.0
+
+    def models(self, user: str | None = None) -> Models:
+        try:
+            return self.cache.current(user_name(user) if user and user.isprintable() else None)
+        except MissingError:
+            if self._must_exist:
+                raise
+            return Models(snapshots.empty(SITE))
+
+    def check(self, raw: Raw, user: str | None = None) -> Scan:
+        started = time.perf_counter()
+        return self.judged(safely_read(raw), user, started)
+
+    def judged(self, reading: Reading, user: str | None, started: float) -> Scan:
+        verdict = self._verdict(reading, self.readable_models(user))
+        reject_at = self.settings.scoring.reject_at
+        reject = reject_at is not None and verdict.is_spam and verdict.score >= reject_at
+        return Scan(verdict, reject, reading, time.perf_counter() - started)
+
+    def verdict(self, raw: Raw, models: Models) -> Verdict:
+        """By models that were fetched once for many messages."""
+        return self._verdict(safely_read(raw), models)
+
+    def _verdict(self, reading: Reading, models: Models | None) -> Verdict:
+        if models is None or reading is UNREADABLE:
+            return self.judge.verdict(reading, None)
+        return self.judge.verdict(reading, *models)
+
+    def readable_models(self, user: str | None = None) -> Models | None:
+        """None, and a loud word in the log, while the model cannot be read."""
+        now = time.monotonic()
+        if now < self._rest_until:
+            return None
+        try:
+            models = self.models(user)
+        except Exception as error:  # a damaged file can yield any nonsense, and mail must flow
+            if time.monotonic() - now > BUSY_SECONDS / 2:
+                self._rest_until = time.monotonic() + REST_SECONDS
+            self.problem = str(error) if isinstance(error, SpamdError) else _damaged(error)
+            if now >= self._remind_at:
+                self._remind_at = now + REMIND_SECONDS
+                log.error(f"MAIL IS NOT BEING SCORED: {self.problem}")
+            return None
+        if self.problem:
+            self.problem, self._remind_at = None, 0.0
+            log.info("the model can be read again")
+        return models
+
+    def explain(self, raw: Raw, user: str | None = None) -> Explanation:
+        reading, models = mail.read(raw), self.models(user)
+        counts, totals = evidence(reading.tokens, models.site, models.own)
+        weights = self.judge.scorer.weights(reading.tokens, counts, totals).tolist()
+        taught = models.site.lookup(reading.tokens)
+        if models.own:
+            taught += models.own.lookup(reading.tokens)
+        named = {token.id: token for token in mail.describe(raw)}
+        known = [
+            TokenEvidence(named[id].field, named[id].text, spam, ham, weight)
+            for id, (ham, spam), weight in zip(
+                reading.tokens.tolist(), taught.tolist(), weights, strict=True
+            )
+            if ham or spam
+        ]
+        return Explanation(
+            self.judge.verdict(reading, *models),
+            sorted(known, key=lambda token: -abs(token.weight)),
+            len(reading.tokens) - len(known),
+            mail.visible_text(raw),
+        )
+
+
+def scan_record(
+    scan: Scan, hook: str, settings: Settings, relay_failed: bool = False
+) -> ScanRecord:
+    """Senders and subjects are kept only where there is a dashboard to show them."""
+    verdict, reading, history = scan.verdict, scan.reading, settings.history
+    shown = history.subjects and settings.http is not None
+    return ScanRecord(
+        reading.identity,
+        time.time(),
+        hook,
+        verdict.verdict,
+        verdict.score,
+        verdict.category,
+        reading.sender if shown else "",
+        reading.subject if shown else "",
+        scan.seconds,
+        relay_failed,
+        TOKENIZER,
+        reading.tokens.astype("<i8", copy=False).tobytes() if history.token_megabytes else None,
+    )
+
+
+def safely_read(raw: Raw) -> Reading:
+    """A bug in reading one message must not hold that message in the queue for ever."""
+    try:
+        return mail.read(raw)
+    except Exception as error:
+        log.bug("reading a message, which stays unscored", error)
+        return UNREADABLE
+
+
+def _damaged(error: Exception) -> str:
+    return f"the model is damaged ({error!r}); run `spamd verify --repair`"

@@ -1,0 +1,148 @@
+"""Stores lessons and takes them back, for the daemon and for commands alike."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from spamd import log
+from spamd.control import spool
+from spamd.control.messages import Approve, Forget, Reply, Store, Write
+from spamd.errors import NotFoundError, SpamdError, UsageError
+from spamd.lessons import LABELS, SITE, Selection
+from spamd.service import feedback
+from spamd.settings import Settings
+from spamd.store import changes, ledger, messages, scans, teaching
+from spamd.store.database import Database, MissingError
+from spamd.store.ledger import Labels
+from spamd.store.messages import Message
+from spamd.store.teaching import Classroom, Sample
+
+SPOOLED_AT_ONCE = 200
+
+
+class Writer:
+    def __init__(
+        self, settings: Settings, on_relabel: Callable[[Labels], None] | None = None
+    ) -> None:
+        """`on_relabel` hears of new labels, in place of the scan statistics."""
+        self.settings = settings
+        self.db = Database(settings.store.path)
+        self.scans = scans.database(settings.store.path)
+        self._on_relabel = on_relabel or self._relabel
+        self._latest = 0
+
+    @contextmanager
+    def classroom(self, *, fold: bool = True, batch: str | None = None) -> Iterator[Classroom]:
+        """One durable transaction."""
+        with ledger.opened(self.db, fold) as book:
+            yield Classroom(book, self.settings.feedback.daily_limit, batch)
+        if book.relabelled:
+            self._on_relabel(book.relabelled)
+
+    def apply(self, writes: Sequence[Write], *, fold: bool = True) -> list[Reply]:
+        """Carry out many requests at the cost of one commit."""
+        replies = []
+        with self.classroom(fold=fold) as room:
+            for write in writes:
+                room.batch = teaching.new_batch()
+                try:
+                    replies.append(self._one(room, write))
+                except (UsageError, NotFoundError) as error:
+                    replies.append(Reply.of(error))
+        return replies
+
+    def needed(self) -> dict[str, int]:
+        """How many more lessons of each label the site's model needs."""
+        query = (
+            "select label, messages from classes join models on models.id = model where name = ?"
+        )
+        learned = dict(self.db.peek(query, [SITE]))
+        least = self.settings.scoring.min_lessons
+        return {label: max(0, least - learned.get(label, 0)) for label in reversed(LABELS)}
+
+    def settle(self, *, if_quiet: bool = False) -> None:
+        """Leave the `counts` table current, and all of it in the database's main file.
+
+        `if_quiet` leaves it for later when there have been lessons since the last call.
+        """
+        with self.db.reading():
+            folded, latest = changes.folded(self.db), changes.latest(self.db)
+        quiet, self._latest = latest == self._latest, latest
+        if folded < latest and (quiet or not if_quiet):
+            self.apply([])
+            self.db.checkpoint()
+
+    def close(self) -> None:
+        with suppress(SpamdError):  # the lessons are safe in the write-ahead log either way
+            if os.path.exists(self.db.path):
+                self.db.checkpoint()
+        self.db.close()
+        self.scans.close()
+
+    def take_spool(self) -> int:
+        """Apply some of the feedback that was kept while the daemon was away. Returns how much."""
+        lessons: list[tuple[spool.Kept, list[Store]]] = []
+        for kept in spool.kept(self.settings.control.spool, self.settings.limits.message_bytes):
+            try:
+                if kept.request is None:
+                    raise UsageError("it is no lesson")
+                request = feedback.as_given_by(kept.uid, kept.request, self.settings)
+                lessons.append((kept._replace(request=None), feedback.lessons_in(request)))
+            except SpamdError as error:
+                log.warning(f"set {kept.path} aside: {error}")
+                spool.set_aside(kept.path)
+            if len(lessons) == SPOOLED_AT_ONCE:
+                break
+        if not lessons:
+            return 0
+        with self.classroom() as room:
+            for kept, stores in lessons:
+                for store in stores:
+                    try:
+                        self._store(room, store, kept.at)
+                    except NotFoundError as error:
+                        log.warning(f"dropped {kept.path}: {error}")
+        for kept, _ in lessons:  # after a crash just here they are applied again, to no effect
+            with suppress(FileNotFoundError):
+                os.unlink(kept.path)
+        return len(lessons)
+
+    def _one(self, room: Classroom, write: Write) -> Reply:
+        if isinstance(write, Store):
+            return self._store(room, write)
+        if isinstance(write, Approve):
+            return Reply(count=teaching.approve(room.ledger, write.selection))
+        assert isinstance(write, Forget)
+        if write.selection == Selection():
+            raise UsageError("say what to forget: messages, a teacher, a time or a batch")
+        if write.dry_run:
+            return Reply(count=len(ledger.select(self.db, write.selection)))
+        return Reply(count=teaching.forget(room.ledger, write.selection))
+
+    def _store(self, room: Classroom, store: Store, at: float | None = None) -> Reply:
+        if store.tokens is None:
+            message = self._remembered(room, store.identity)
+        else:
+            message = Message(store.tokenizer, 1, store.tokens, None)
+        outcome = room.teach(Sample(store.identity, message), store.teaching, at)
+        room.name_words(store.words)
+        return Reply(outcomes=[outcome])
+
+    def _remembered(self, room: Classroom, identity: bytes) -> Message:
+        if known := room.ledger.about(identity):
+            return messages.get(self.db, known[0].message)
+        with suppress(MissingError):
+            if message := scans.kept_tokens(self.scans, identity):
+                return message
+        raise NotFoundError(
+            f"no recent scan has the id {identity.hex()}; teach the message itself, as ids last"
+            f" at most {self.settings.history.token_days:g} days"
+        )
+
+    def _relabel(self, labels: Labels) -> None:
+        try:
+            scans.relabel(self.scans, labels)
+        except MissingError:
+            pass  # nothing was ever scanned
+        except SpamdError as error:
+            log.warning(f"the lessons are stored, but the statistics miss them: {error}")
