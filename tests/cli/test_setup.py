@@ -1,0 +1,62 @@
+"""What `spamd setup` prints. tests/stack runs it against the real servers."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+
+import pytest
+
+from tests.support import needs
+from tests.support.daemon import Spamd
+
+
+@pytest.mark.parametrize("program", ["postfix", "dovecot", "exim", "systemd"])
+def test_every_text_leads_to_seeding_with_a_command_that_works(spamd, program):
+    text = spamd.run("setup", program).stdout.decode()
+    assert not re.search(r"@[A-Z_]+@", text)
+    command = shlex.split(re.search(r"#   (/.*) learn --ham", text)[1])
+    stats = subprocess.run([*command, "stats", "--json"], capture_output=True, cwd="/", env={})
+    assert json.loads(stats.stdout)["database"] == str(spamd.db)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "key"),
+    [
+        (["postfix"], "smtp.next_hop"),
+        (["postfix", "--mode", "before-queue"], "smtp.before_queue = true"),
+        (["postfix", "--mode", "milter"], "milter.listen"),
+        (["dovecot"], "control.teach_group"),
+    ],
+)
+def test_a_script_that_the_settings_do_not_match_names_the_key_and_stops(spamd, arguments, key):
+    printed = spamd.run("setup", *arguments)
+    ran = subprocess.run(["/bin/sh"], input=printed.stdout, capture_output=True, env={"PATH": "/-"})
+    assert ran.returncode == 78 and key.encode() in ran.stderr and key.encode() in printed.stderr
+
+
+@pytest.mark.parametrize("junk", ['Junk"; discard;', "Junk\nEND", "$(id)"])
+def test_a_name_that_would_break_out_of_the_text_is_refused(spamd, junk):
+    assert spamd.run("setup", "dovecot", "--junk", junk, code=64).stdout == b""
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
+    analyze, unit = needs.program("systemd-analyze"), tmp_path / "spamd-bayes.service"
+    unit.write_bytes(Spamd(tmp_path / "100% odd").run("setup", "systemd").stdout)
+    verified = subprocess.run([analyze, "verify", unit], capture_output=True)
+    assert verified.returncode == 0 and unit.name.encode() not in verified.stderr
+    rating = [analyze, "security", "--offline=true", "--threshold=20", unit]
+    assert subprocess.run(rating, capture_output=True).returncode == 0
+
+
+def test_the_units_command_signals_readiness(spamd):
+    unit = spamd.run("setup", "systemd").stdout.decode()
+    assert "\nType=notify\n" in unit
+    *spamd.command, _ = shlex.split(re.search(r"\nExecStart=(.*)", unit)[1])
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")
+        systemd.settimeout(20)
+        spamd.start(env=os.environ | {"NOTIFY_SOCKET": "@" + systemd.getsockname()[1:].decode()})
+        assert b"READY=1" in systemd.recv(100)

@@ -1,0 +1,232 @@
+"""Real Postfix and Dovecot, set up by running the scripts that `spamd setup` prints."""
+
+import base64
+import re
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import dkim
+import pytest
+
+from tests.stack.programs import (
+    TEACH_GROUP,
+    Dovecot,
+    Postfix,
+    install_for_everyone,
+    public_folder,
+    run,
+)
+from tests.support import needs
+from tests.support.clients import GTUBE, Smtp, crlf, letter, status
+from tests.support.daemon import Spamd, free_port, message, wait_for
+from tests.support.sink import Sink
+
+MODES = ["after-queue", "before-queue", "milter", "lmtp"]
+FORGED = b"X-Spam-Flag: %b\r\nx-spam-flag: %b\r\nX-Spam-Status : forged,\r\n\tfolded\r\n"
+
+
+@pytest.fixture(scope="module")
+def signer():
+    openssl = needs.program("openssl")
+    key = run(openssl, "genrsa", "-traditional", "1024")
+    public = base64.b64encode(run(openssl, "rsa", "-pubout", "-outform", "DER", input=key))
+    return SimpleNamespace(
+        sign=lambda raw: (
+            dkim.sign(raw, b"test", b"example.com", key, canonicalize=(b"simple",) * 2) + raw
+        ),
+        verifies=lambda raw: dkim.verify(crlf(raw), dnsfunc=lambda *_, **__: b"p=" + public),
+    )
+
+
+@pytest.fixture(scope="module")
+def everyones_spamd():
+    with public_folder() as folder:
+        yield install_for_everyone(folder)
+
+
+@contextmanager
+def wired(home, mode, store_port, options=""):
+    """An untrained daemon behind a Postfix that delivers to `store_port`."""
+    with Spamd(home / "spamd") as spamd, Postfix(home, store_port, options) as postfix:
+        hooks = {
+            "milter": {"milter": {}},
+            "lmtp": {"lmtp": {"next_hop": f"lmtp://127.0.0.1:{store_port}"}},
+        }
+        back = {"next_hop": f"smtp://127.0.0.1:{free_port()}", "before_queue": mode == MODES[1]}
+        spamd.configure(**hooks.get(mode, {"smtp": back}))
+        spamd.configure(control={"teach_group": TEACH_GROUP}, scoring={"reject_at": 500.0}).start()
+        postfix.apply(spamd.run("setup", "postfix", "--service", postfix.service).stdout)
+        yield spamd, postfix
+
+
+def outsider(postfix, login=""):
+    """A client that Postfix takes for one from another machine."""
+    client = Smtp(postfix.port)
+    client.ask(f"XCLIENT ADDR=192.0.2.1 NAME=client.example.com {login and 'LOGIN=' + login}")
+    client.ask("EHLO client.example.com")
+    return client
+
+
+def move(imap, source, target):
+    """Move the newest message."""
+    imap.create(target)
+    count = int(imap.select(source)[1][0])
+    assert imap.xatom("MOVE", str(count), target)[0] == "OK"
+
+
+def teachers(spamd):
+    listed = spamd.run("lessons", "--json").stdout.decode()
+    return set(re.findall(r'"teacher": ?"(.*?)"', listed)) - {"admin"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_from_an_empty_database_to_sorted_mail_and_feedback(home, mode, signer, everyones_spamd):
+    user, other = "first@example.test", "second@example.test"
+    with Dovecot(home) as dovecot, wired(home, mode, dovecot.lmtp_port) as (spamd, postfix):
+        setup = ("--config", spamd.config, "setup", "dovecot", "--folder", dovecot.home)
+        dovecot.apply(run(*everyones_spamd, *setup))
+        client = outsider(postfix)
+
+        def deliver(raw, folder="", to=(user,)):
+            before = [dovecot.stored(one, folder) for one in to]
+            assert {reply[:3] for reply in client.send(raw, to)} == {"250"}
+            for one, had in zip(to, before, strict=True):
+                [new] = wait_for(lambda: set(dovecot.stored(one, folder)) - set(had))  # noqa: B023
+            return new
+
+        assert status(deliver(message("spam", 1))) == "untrained"
+        assert b"no verdicts before" in spamd.run("doctor", code=None).stdout
+        spamd.train()
+
+        spam = deliver(FORGED % (b"NO", b"no") + signer.sign(message("spam", 2)), ".Junk")
+        ham = deliver(FORGED % (b"YES", b"YES") + signer.sign(message("ham", 2)), to=(user, other))
+        assert (status(spam), status(ham)) == ("spam", "ham")
+        assert [len(re.findall(rb"(?im)^x-spam-", one)) for one in (spam, ham)] == [3, 2]
+        assert signer.verifies(spam) and signer.verifies(ham)
+
+        # Postfix drops, folds and adds to this one on its way, and it must stay the same message.
+        rough = b"Bcc: a@example.test\r\nContent-Length: 9\r\nReturn-Path: <a@example.com>\r\n"
+        rough += letter("zebrafinch agenda\rminutes " + "harbour notes " * 200)
+        scanned = status(deliver(rough), "id")
+        seeded = spamd.stats()
+        with dovecot.login(user) as imap:
+            move(imap, "INBOX", "Junk")
+            assert spamd.stats()["learned"] == {"spam": 31, "ham": 30}, dovecot.log
+            assert scanned in spamd.run("lessons", "--by", user, "--json").stdout.decode()
+            move(imap, "Junk", "INBOX")
+            assert spamd.stats()["learned"] == {"spam": 30, "ham": 31}
+        assert teachers(spamd) == {user}
+        spamd.run("verify")
+        spamd.run("forget", "--by", user)
+        assert all(spamd.stats()[key] == seeded[key] for key in ("learned", "tokens"))
+
+        if mode in ("before-queue", "milter"):
+            assert client.send(letter(GTUBE))[0].startswith("550 5.7.1")
+        else:
+            assert status(deliver(letter(GTUBE), ".Junk")) == "spam"
+        assert "status=bounced" not in postfix.log and "warning" not in postfix.log
+        assert "Error" not in dovecot.log
+
+
+def test_what_teaches_nothing_and_what_the_mail_user_may_do(home, everyones_spamd):
+    user = "first@example.test"
+    with Dovecot(home) as dovecot, Spamd(home / "spamd") as spamd:
+        port = free_port()
+        spamd.configure(lmtp={"next_hop": f"lmtp://127.0.0.1:{port}"})
+        spamd.configure(control={"teach_group": TEACH_GROUP}).train().start()
+        command = [*everyones_spamd, "--config", spamd.config]
+        script = run(*command, "setup", "dovecot", "--folder", dovecot.home)
+        dovecot.apply(script)
+        dovecot.apply(script)
+        assert b"zlib imap_sieve" in run("doveconf", "-c", dovecot.home / "dovecot.conf", "-n")
+        with Smtp(spamd.port("lmtp"), "LHLO") as client:  # through the listener that it added
+            assert client.send(message("spam"), [user])[0].startswith("250")
+
+        with dovecot.login(user) as imap:
+            move(imap, "Junk", '"Deleted Items"')
+            imap.append("Junk", None, None, message("ham", 1))
+            imap.append("INBOX", None, None, message("ham", 2))
+            assert spamd.stats()["learned"] == {"spam": 30, "ham": 30}
+            spamd.stop()
+            move(imap, "INBOX", "Junk")
+        spamd.start()
+        wait_for(lambda: spamd.stats()["learned"] == {"spam": 31, "ham": 30})
+        assert teachers(spamd) == {user} and "Error" not in dovecot.log
+
+        def as_mail_user(*arguments, groups=(TEACH_GROUP,)):
+            return subprocess.run(
+                arguments,
+                input=message("spam", -1),
+                capture_output=True,
+                user="nobody",
+                group="nogroup",
+                extra_groups=groups,
+            )
+
+        assert status(as_mail_user(*command, "filter").stdout) == "spam"
+        assert as_mail_user("cat", spamd.db).returncode == 1
+        assert as_mail_user(*command, "forget", "--by", "admin").returncode == 77
+        assert as_mail_user(*command, "learn", "--ham", groups=()).returncode == 77
+
+
+def test_the_milter_skips_mail_from_a_login(home):
+    with Sink(lmtp=True) as store, wired(home, "milter", store.port) as (_, postfix):
+        with outsider(postfix, login="first") as client:
+            assert client.send(letter(GTUBE))[0].startswith("250")
+        assert b"X-Spam" not in store.wait_for(1)[0].data
+
+
+def test_reinjected_mail_keeps_its_origin_and_a_miswired_loop_is_held(home):
+    remote = "-o local_header_rewrite_clients="
+    with Sink(lmtp=True) as store, wired(home, MODES[0], store.port, remote) as (spamd, postfix):
+        with outsider(postfix) as client:
+            client.send(b"From: unqualified\r\n\r\ntext\r\n")
+            assert b"\r\nFrom: unqualified\r\n" in store.wait_for(1)[0].data
+
+            back = spamd.settings["smtp"]["next_hop"].removeprefix("smtp://")
+            loop = f"{back}/inet/content_filter=spamd-bayes:[127.0.0.1]:{spamd.port()}"
+            postfix.apply(f"postconf -P '{loop}' && postfix reload".encode())
+            spamd.stop()
+            spamd.start()
+            client.send(letter())
+        wait_for(lambda: "a mail loop" in postfix.log)
+        assert "status=deferred" in postfix.log and "status=bounced" not in postfix.log
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_daemon_killed_amid_500_messages_loses_none_and_bounces_none(home, mode):
+    def submit(numbers):
+        """As a sending server does: try again after a 4xx or a broken connection."""
+        while numbers:
+            with outsider(postfix) as client:
+                while numbers and (reply := client.send(message("ham", numbers[0]))[0])[:1] == "2":
+                    numbers.pop(0)
+            assert not reply.startswith("5"), reply
+            time.sleep(0.1)
+
+    def arrived():
+        return {int(re.search(rb"<ham\.(\d+)@", one.data)[1]) for one in store.deliveries[:]}
+
+    def all_arrived():
+        if len(arrived()) < 500:
+            postfix.run("postkick", "public", "qmgr", "F")
+            postfix.run("postkick", "public", "qmgr", "A")
+            postfix.run("postkick", "public", "qmgr", "D")
+            time.sleep(0.3)
+        return len(arrived()) == 500
+
+    with Sink(lmtp=True) as store, wired(home, mode, store.port) as (spamd, postfix):
+        with ThreadPoolExecutor(4) as senders:
+            sending = senders.map(submit, [list(range(start, 500, 4)) for start in range(4)])
+            store.wait_for(100)
+            spamd.kill()
+            assert len(arrived()) < 500
+            spamd.start()
+            list(sending)
+        wait_for(all_arrived, 60)
+        assert all(status(one.data) == "untrained" for one in store.deliveries)
+        assert "status=bounced" not in postfix.log
+        print(f"{mode}: {len(store.deliveries) - 500} duplicates")
