@@ -65,7 +65,7 @@ def _all_crlf(piece: bytes) -> bool:
 
 def _mend(piece: bytes) -> bytes:
     # Clients that send bare LFs double a dot after them too.
-    piece = _EXTRA_CRS.sub(b"\n", _STUFFED.sub(b"\n", piece))
+    piece = _EXTRA_CRS.sub(b"\r\n", _STUFFED.sub(b"\n", piece))
     return piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
 
 

@@ -63,13 +63,13 @@ class Dialogue(Client, SMTP):  # type: ignore[misc]  # Here `transport` is never
 
     async def say(self, wire: bytes, may_wait: bool = False) -> None:
         """With `may_wait`, the replies to a pipelined group leave in one write."""
+        if self.transport.is_closing():
+            raise ConnectionResetError  # This is what ends aiosmtpd's command loop.
         self._held += wire
         self.expect()
-        if (may_wait and b"\n" in self.unread and len(self._held) < READ_AHEAD) or self.dismissed:
+        if may_wait and b"\n" in self.unread and len(self._held) < READ_AHEAD:
             return
         wire, self._held = self._held, b""
-        if self.transport.is_closing():
-            raise ConnectionResetError
         self.transport.write(wire)
         if self.transport.get_write_buffer_size() > READ_AHEAD:
             await self._writer.drain()

@@ -70,15 +70,12 @@ class Listener:
 
     async def _finish(self) -> None:
         self.draining = True
-        end = self.loop.time() + self.limits.drain_seconds
         await asyncio.sleep(DRAIN_POLL_SECONDS)  # for connections accepted but not yet made
-        while self.clients and self.loop.time() < end:
+        while self.clients:
             quiet = self.loop.time() - DRAIN_GRACE_SECONDS + self.patience
             for client in [c for c in self.clients if c.idle and c.deadline <= quiet]:
                 client.dismiss("Shutting down")
             await asyncio.sleep(DRAIN_POLL_SECONDS)
-        for client in list(self.clients):
-            client.transport.abort()
 
 
 class Client:

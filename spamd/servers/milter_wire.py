@@ -74,6 +74,8 @@ def packet(command: bytes, payload: bytes = b"") -> bytes:
 
 
 CONTINUE, ACCEPT = packet(b"c"), packet(b"a")
+OFFER = packet(b"O", _OPTIONS.pack(VERSION, _ADD_HEADERS | _CHANGE_HEADERS, 0))
+"""The least with which a mail server can open."""
 
 
 def negotiate(offer: bytes) -> Agreement:

@@ -138,7 +138,7 @@ def report(verb: str, verdict: Verdict, spam_at: float) -> bytes:
     if verb == "SYMBOLS":
         reasons = [] if verdict.reason == "model" else [verdict.reason]
         return ",".join([f"SPAMD_{verdict.verdict}", *reasons]).upper().encode()
-    category = f" category={verdict.category}" if verdict.category else ""
+    category = f' category="{verdict.category}"' if verdict.category else ""
     return (
         f"score={verdict.shown_score(spam_at)} required={spam_at:.1f}"
         f" verdict={verdict.verdict} id={verdict.id}{category}\n"
