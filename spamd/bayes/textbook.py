@@ -9,8 +9,9 @@ from spamd.bayes.layout import GROUP_SHIFT, GROUPS, HAM, SPAM, WORD_GROUPS, Ids,
 from spamd.bayes.words import Spectrum
 
 ALPHA = 1.0
-STRETCH = 2.0
-KNEE = 5.0
+# From bench/textbook_fit.py.
+STRETCH = 1.8
+KNEE = 10.0
 _IS_WORD = np.isin(np.arange(GROUPS), WORD_GROUPS)
 
 
