@@ -3,7 +3,8 @@
 import math
 
 POINTS_AT_EVEN_ODDS = 2.0
-POINTS_PER_LOG_ODDS = 1.0
+POINTS_PER_LOG_ODDS = 0.75
+"""So the default thresholds, 2 and 5, lie at probabilities of 0.5 and 0.98."""
 
 
 def points(log_odds: float) -> float:

@@ -2,31 +2,27 @@
 
 import re
 
-from spamd.mail import headers, sampling
+from spamd.mail import sampling
 from spamd.mail.content import Content
-from spamd.mail.headers import Fields
 from spamd.mail.letters import normalise
 
-FIELDS = ("header", "subject", "text", "structure")
+FIELDS = ("header", "form", "subject", "text")
+"""In the order of the token groups, which `bayes.weighted.SECTIONS` relies on."""
 
-MAX_TEXT_CHARS = 8000
+MAX_TEXT_CHARS = 6000
 MAX_SUBJECT_CHARS = 400
-MAX_HEADER_VALUE_CHARS = 200
-MAX_RELAYS = 6
-MAX_LISTED = 30
+MAX_LISTED = 20
+MAX_ITEM_CHARS = 80
+MAX_CAPITALS_CHARS = 1000
 
-# Only fields that a sender writes: filters, mailboxes and delivery agents invent names without end.
-_SENDER_FIELDS = """
-    from sender reply-to to cc organization message-id x-mailer user-agent x-mimeole
-    content-type list-id list-unsubscribe precedence x-priority x-msmail-priority importance
-""".split()  # noqa: SIM905
 _SUBJECT_TAG = re.compile(
     r"\s*(?:[\[{(*]{1,5}\s?(?:(?:possible|probable|probably|suspected)\s)?(?:spam|junk|unsure)"
-    r"[\s:?\d.()/*]{0,12}?[\]})*]{1,5}:?\s*){1,5}",
+    r"[\s:?\d.()/*]{0,12}?[\]})*]{1,5}+:?\s*){1,5}",
     re.IGNORECASE,
 )
-_RELAY = re.compile(r"from\s(.{1,200}?)\sby\s", re.DOTALL)
-_LINK = re.compile(r"\s*(?:([a-z]+:)/*)?([^\s?#]{0,80})", re.IGNORECASE)
+# Two patterns, since one that starts with a literal is searched for ten times faster.
+_YEARS = (re.compile(r"20(?<!\w20)\d\d\b"), re.compile(r"199(?<!\w199)\d\b"))
+_CAPITALS = re.compile(r"[A-Z][A-Z][A-Z]++(?![a-z0-9])")
 
 
 def untagged(subject: str) -> str:
@@ -35,39 +31,38 @@ def untagged(subject: str) -> str:
     return subject[tag.end() :] if tag else subject
 
 
-def field_texts(
-    pairs: list[tuple[str, str]], fields: Fields, subject: str, content: Content
-) -> list[str]:
-    """The normalised text of each of FIELDS."""
-    return [
-        normalise(_header(pairs, fields, content.charset)),
-        normalise(sampling.sample_text(subject, MAX_SUBJECT_CHARS)),
-        normalise(_text(content.texts)),
-        normalise(_structure(content)),
-    ]
+def field_texts(origin: str, subject: str, content: Content) -> list[str]:
+    """The comparable text of each of FIELDS."""
+    subject = sampling.sample_text(subject, MAX_SUBJECT_CHARS)
+    share = sampling.fair_share([len(text) for text in content.texts], MAX_TEXT_CHARS)
+    text = "\n".join([sampling.sample_text(text, share) for text in content.texts])
+    form = _form(content, f"{subject} {text}")
+    return [normalise(origin), comparable(form), comparable(subject), comparable(text)]
 
 
-def _header(pairs: list[tuple[str, str]], fields: Fields, charset: str) -> str:
-    lines = [
-        f"{name} {fields[name][:MAX_HEADER_VALUE_CHARS]}"
-        for name in _SENDER_FIELDS
-        if name in fields
-    ]
-    return headers.text(" ".join(lines), charset)
+def comparable(text: str) -> str:
+    """Normalised text in which all years are alike: the age of a lesson is no evidence."""
+    text = normalise(text)
+    for year in _YEARS:
+        text = year.sub("yyyy", text)
+    return text
 
 
-def _text(texts: list[str]) -> str:
-    share = sampling.fair_share([len(text) for text in texts], MAX_TEXT_CHARS)
-    return "\n".join([sampling.sample_text(text, share) for text in texts])
-
-
-def _structure(content: Content) -> str:
-    items = [*dict.fromkeys(content.media_types)][:MAX_LISTED]
-    items += [name[-100:] for name in content.file_names[:MAX_LISTED]]
-    for kind, addresses in (("link", content.links), ("image", content.images)):
-        items += [
-            f"{kind} {a[:80].partition('?')[0]}" for a in [*dict.fromkeys(addresses)][:MAX_LISTED]
-        ]
+def _form(content: Content, text: str) -> str:
+    """How a message is built: its parts, files, links and images, and what it shouts."""
+    items = _some(content.media_types)
+    items += [name[-MAX_ITEM_CHARS:] for name in content.file_names[:MAX_LISTED]]
+    if content.links:
+        items += [f"link {address}" for address in _some(content.links)]
+    if content.images:
+        items += [f"image {address}" for address in _some(content.images)]
     if content.hides_text:
         items.append("hiddentext")
+    items.append(" ".join(_CAPITALS.findall(text))[:MAX_CAPITALS_CHARS])
     return " ".join(items)
+
+
+def _some(items: list[str]) -> list[str]:
+    """The first distinct items, without the query that makes each tracking link unique."""
+    distinct = dict.fromkeys([item[:MAX_ITEM_CHARS].partition("?")[0] for item in items])
+    return list(distinct)[:MAX_LISTED]

@@ -12,7 +12,7 @@ from spamd.mail.content import Content, read_content
 from spamd.mail.evidence import FIELDS
 from spamd.mail.headers import Raw as Raw
 from spamd.mail.identity import identity
-from spamd.mail.letters import normalise
+from spamd.mail.origin import origin_text
 
 TOKENIZER = 1
 """Raise this whenever a message would give other tokens than before."""
@@ -60,7 +60,7 @@ def describe(raw: Raw) -> list[Token]:
 
 def word_tokens(word: str) -> list[Token]:
     """What a typed word or pair is stored as in each field; for longer text, its pairs."""
-    tokens = _tokens(words.cut([normalise(word[:MAX_SHOWN_CHARS])] * len(FIELDS)))
+    tokens = _tokens(words.cut([evidence.comparable(word[:MAX_SHOWN_CHARS])] * len(FIELDS)))
     return [token for token in tokens if token.id >> GROUP_SHIFT & 1] or tokens
 
 
@@ -94,7 +94,8 @@ def _read(raw: Raw) -> tuple[Reading, words.Words, Content]:
     sender = headers.address(fields.get("from", ""))[:MAX_SHOWN_CHARS]
     if not sender.isascii():
         sender = headers.text(sender)
-    found = words.cut(evidence.field_texts(pairs, fields, subject, content))
+    origin = origin_text(pairs, fields, content.charset)
+    found = words.cut(evidence.field_texts(origin, subject, content))
     reading = Reading(
         identity(raw, body, fields, sender, subject),
         found.distinct_ids(),

@@ -46,7 +46,7 @@ def kind_of(character: str) -> int:
     category = unicodedata.category(character)
     if category[0] in "LMN":
         return ALONE if is_unspaced(character) else LETTER
-    return ALONE if category in ("Sc", "So") or character in "!%?" else GAP
+    return ALONE if category[0] in "PS" else GAP
 
 
 def _powers(base: int) -> NDArray[np.uint64]:

@@ -1,0 +1,31 @@
+"""Time the reader on mail built to stall it: python -m bench.hostile
+
+Exits 1 if a case takes over 0.2 s of CPU or hides its text.
+"""
+
+import sys
+import time
+
+from spamd.mail.reading import read_with_words
+from tests.support.hostile import CASES, MARKER
+
+LIMIT_SECONDS = 0.2
+
+
+def main() -> int:
+    # The first HTML and the first undeclared charset import a library.
+    read_with_words(b"Content-Type: text/html\n\n<p>caf\xe9")
+    failed = False
+    for name, build in CASES.items():
+        raw = build()
+        started = time.process_time()
+        words = read_with_words(raw)[2]
+        seconds = time.process_time() - started
+        fault = "TEXT HIDDEN" if MARKER not in words else "SLOW" if seconds > LIMIT_SECONDS else ""
+        failed |= bool(fault)
+        print(f"{name:36} {len(raw) / 1e6:6.2f} MB {seconds * 1000:7.1f} ms  {fault}", flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

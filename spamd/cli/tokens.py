@@ -1,0 +1,23 @@
+"""`spamd tokens`."""
+
+import sys
+
+import click
+
+from spamd.cli.context import Context
+from spamd.cli.inputs import one_message
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.pass_obj
+def command(context: Context, path: str | None) -> None:
+    """Print every token that is read from a message: field, tab, text.
+
+    The single words come first, and then the pairs of neighbouring words.
+    """
+    from spamd.mail.reading import describe
+
+    # Tokens hold no control characters, so they need no escaping.
+    tokens = describe(one_message(path, context.settings).raw)
+    sys.stdout.buffer.write("".join(f"{t.field}\t{t.text}\n" for t in tokens).encode())

@@ -1,0 +1,1 @@
+"""Replays labelled mail through the filter, and measures the verdicts."""
