@@ -128,7 +128,7 @@ def model_findings(settings: Settings) -> Iterator[Finding]:
         )
         fix = (
             "seed it from sorted mail, since moves into Junk teach no ham:"
-            " `spamd learn --ham MAILDIR/cur` and `spamd learn --spam MAILDIR/.Junk`"
+            " `spamd learn --ham MAILDIR` and `spamd learn --spam MAILDIR/.Junk`"
         )
         yield Finding("warning", f"{learned}; there are no verdicts before {needed}", fix)
     if stats.waiting:

@@ -23,8 +23,8 @@ def command(context: Context) -> None:
     settings, faults = context.settings, 0
     for finding in chain(
         checkups.settings_findings(settings, context.config_path),
-        checkups.file_findings(settings),
         checkups.model_findings(settings),
+        checkups.file_findings(settings),  # after the model, whose side files are now there
         probes.live_findings(settings),
         checkups.teaching_findings(settings, context.config_path),
     ):

@@ -25,7 +25,8 @@ def program() -> list[str]:
 
 
 class Recipe:
-    def __init__(self, settings: Settings, config_path: str | None) -> None:
+    def __init__(self, settings: Settings, config_path: str | None, other_database: bool) -> None:
+        """`other_database`: it was named on the command line, not by the settings file."""
         self.settings = settings
         self.config_path = config_path or SYSTEM_FILE
         self.database = settings.store.path
@@ -33,7 +34,7 @@ class Recipe:
         self.missing: list[str] = []
         """The settings to add before the text can work."""
         self._has_file = config_path is not None
-        if self._has_file:
+        if other_database:
             self.command += ["--db", self.database]
 
     def postfix(self, mode: str | None, service: str) -> str:
@@ -88,11 +89,16 @@ class Recipe:
 
     def systemd(self) -> str:
         settings, group = self.settings, self.settings.control.teach_group or TEACH_GROUP
-        folders = self._written_folders() if self._has_file else [os.path.dirname(SYSTEM_DATABASE)]
-        prepare = [f"install -d -o spamd-bayes -g spamd-bayes -m 711 {shlex.quote(folders[0])}"]
-        if self._has_file:
-            prepare.append(f"chown spamd-bayes {shlex.quote(self.database)}*  # if there is one")
-        else:
+        chosen = self._has_file or "--db" in self.command
+        folders = self._written_folders() if chosen else [os.path.dirname(SYSTEM_DATABASE)]
+        prepare = [
+            f"install -d -o spamd-bayes -g spamd-bayes -m 711 {shlex.quote(folder)}"
+            + ("  # only if it holds nothing but spamd's files" if os.path.exists(folder) else "")
+            for folder in folders
+        ]
+        if chosen and os.path.exists(self.database):
+            prepare.append(f"chown -R spamd-bayes {shlex.quote(self.database)}*")
+        if not self._has_file:
             prepare.append(f"install -d {os.path.dirname(SYSTEM_FILE)}")
             prepare.append(f"printf '[control]\\nteach_group = \"{group}\"\\n' > {SYSTEM_FILE}")
         ports = [parse_address(listen).port for listen in settings.listeners.values()]
@@ -137,7 +143,6 @@ class Recipe:
         return _filled("dovecot-lmtp.sh", SIGN=sign, LISTENER="\n  ".join(lines))
 
     def _written_folders(self) -> list[str]:
-        """The database's comes first."""
         settings = self.settings
         paths = [self.database, settings.control.socket, settings.control.spool]
         paths += [parse_address(listen).path for listen in settings.listeners.values()]

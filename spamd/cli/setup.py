@@ -1,5 +1,7 @@
 """`spamd setup`: settings for the programs around spamd."""
 
+import os
+
 import click
 
 from spamd import log
@@ -15,7 +17,8 @@ def command(click_context: click.Context) -> None:
     They match this installation and its settings file. Printing them changes nothing.
     """
     context: Context = click_context.obj
-    click_context.obj = Recipe(context.settings, context.config_path)
+    named = click_context.find_root().params.get("db") or os.environ.get("SPAMD_DB")
+    click_context.obj = Recipe(context.settings, context.config_path, bool(named))
 
 
 @command.command()

@@ -17,6 +17,8 @@ NAMES = (b"X-Spam-Status", b"X-Spam-Score", b"X-Spam-Flag", b"X-Spam-Category")
 _NAME = rb"(?i:(?:%b)(?=[\s:])|(subject[ \t]*:))" % b"|".join(NAMES)
 _FIRST_FIELD = re.compile(_NAME)
 _LATER_FIELD = re.compile(rb"\n(?=[XxSs])" + _NAME)
+_HIDDEN_FIELD = re.compile(rb"\r(?i:%b)(?=[\s:])" % b"|".join(NAMES))
+_HIDDEN_END = re.compile(rb"\r?\n(?![ \t])|\r(?![ \t\n])")
 _FIELD_END = re.compile(rb"\n(?![ \t])")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _MBOX_LINE = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
@@ -57,8 +59,11 @@ def stamp(
     raw: bytes | mmap, verdict: Verdict, settings: Settings, remark: str = ""
 ) -> tuple[bytes, int]:
     """Return `(head, rest)`: the stamped message is `head + raw[rest:]`."""
-    top = _top(raw)
+    top, limit = _top(raw), header_end(raw)
     first_end = raw.find(b"\n", top)
+    if first_end < 0 and not top and raw.find(b"\r") >= 0:  # saved with CR alone for line ends
+        head, rest = stamp(raw[:].replace(b"\r", b"\n"), verdict, settings, remark)
+        return head.replace(b"\n", b"\r"), rest
     line_end = b"\r\n" if first_end > 0 and raw[first_end - 1] == 13 else b"\n"
     headers = verdict_headers(verdict, settings, remark)
     if raw[top : top + 1] in (b" ", b"\t"):
@@ -67,7 +72,7 @@ def stamp(
     tag = subject_tag(verdict, settings)
 
     kept, rest, has_subject = bytearray(), top, False
-    for start, end, value in _fields(raw, top):
+    for start, end, value in _fields(raw, top, limit):
         if value is None:
             kept += raw[rest:start]
             rest = end
@@ -76,6 +81,8 @@ def stamp(
             rest, has_subject = end, True
     if tag and not has_subject:
         headers.append((b"Subject", tag))
+    if _HIDDEN_FIELD.search(raw, top, limit):
+        kept, rest = _without_hidden(kept + raw[rest:limit]), limit
     lines = b"".join([b"%b: %b%b" % (name, value, line_end) for name, value in headers])
     return raw[:top] + lines + kept, rest
 
@@ -95,9 +102,8 @@ def _top(raw: bytes | mmap) -> int:
     return match.end() if match else 0
 
 
-def _fields(raw: bytes | mmap, top: int) -> Iterator[tuple[int, int, int | None]]:
+def _fields(raw: bytes | mmap, top: int, limit: int) -> Iterator[tuple[int, int, int | None]]:
     """Start and end of each verdict or Subject field, and where a Subject's value starts."""
-    limit = header_end(raw)
     start = top + len(BOM_UTF8) if raw[top : top + 3] == BOM_UTF8 else top
     match = _FIRST_FIELD.match(raw, start, limit) or _LATER_FIELD.search(raw, start, limit)
     while match:
@@ -106,6 +112,16 @@ def _fields(raw: bytes | mmap, top: int) -> Iterator[tuple[int, int, int | None]
         end = ending.end() if ending else limit
         yield start, end, match.end() if match[1] else None
         match = _LATER_FIELD.search(raw, end - 1, limit)
+
+
+def _without_hidden(header: bytearray) -> bytearray:
+    """Some mail programs take a bare CR for a line end, and would see a field after it."""
+    kept, rest = bytearray(), 0
+    while match := _HIDDEN_FIELD.search(header, rest):
+        kept += header[rest : match.start()]
+        ending = _HIDDEN_END.search(header, match.end())
+        rest = ending.start() if ending else len(header)
+    return kept + header[rest:]
 
 
 def _header_text(text: str) -> bytes:

@@ -11,6 +11,8 @@ from spamd.relay.link import Link
 MAX_KEPT = 32
 MAX_COMMAND = 512
 
+_DATA = b"DATA\r\n"
+
 # A next hop refuses, for good, a parameter whose extension it lacks, so those are left out.
 _EXTENSION_OF = {
     b"SIZE": b"SIZE",
@@ -57,23 +59,30 @@ class ServerTransaction:
         self._link = hop.take() or Link(hop.where, hop.patience)
         self._accepted = 0
         self._delivered = False
+        self._go_ahead: Reply | None = None
 
-    async def begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+    async def begin(
+        self, origin: Origin, recipients: Sequence[MailPath], then_send: bool = False
+    ) -> list[Reply]:
         self._accepted, self._delivered = 0, False
         if self._link.greeting is not None:
-            replies = await self._begin(origin, recipients)
+            replies = await self._begin(origin, recipients, then_send)
             # The next hop may have closed a kept connection just as we took it up again.
             if self._link.failure is None or self._link.timed_out:
                 return self._counted(replies, skip=1)
         self._link = Link(self._hop.where, self._hop.patience)
         await self._link.open()
-        return self._counted(await self._begin(origin, recipients), skip=1)
+        return self._counted(await self._begin(origin, recipients, then_send), skip=1)
 
-    async def _begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+    async def _begin(
+        self, origin: Origin, recipients: Sequence[MailPath], then_send: bool
+    ) -> list[Reply]:
         forwards = self._xforward(origin.forwarded) if origin.forwarded else []
         commands = [*forwards, self._command(b"MAIL FROM", origin.sender)]
         commands += [self._command(b"RCPT TO", recipient) for recipient in recipients]
-        replies = await self._link.ask(commands)
+        ahead = [_DATA] if then_send and b"PIPELINING" in self._link.extensions else []
+        replies = await self._link.ask(commands + ahead)
+        self._go_ahead = replies.pop() if ahead else None
         for reply in replies[: len(forwards)]:
             if not reply.ok:  # The mail would count as local, and have its headers rewritten.
                 self._link.fail(f"refused XFORWARD with {reply}")
@@ -86,13 +95,13 @@ class ServerTransaction:
 
     async def send(self, chunks: Iterator[bytes], spam: bool) -> list[Reply]:
         link, lmtp = self._link, self._hop.where.protocol == "lmtp"
-        replies = await link.ask([b"DATA\r\n"])
+        replies = [self._go_ahead] if self._go_ahead else await link.ask([_DATA])
         if replies[0].code == 354:
             replies = await link.send_data(dots.encode(chunks), self._accepted if lmtp else 1)
             self._delivered = any(reply.ok for reply in replies)
         elif replies[0].code < 400:
             link.fail(f"answered DATA with {replies[0]}")
-            replies = await link.ask([b"DATA\r\n"])
+            replies = await link.ask([_DATA])
         return replies if len(replies) == self._accepted else replies * self._accepted
 
     async def reset(self) -> None:

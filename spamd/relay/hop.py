@@ -9,8 +9,13 @@ from spamd.relay.envelope import MailPath, Origin, Reply
 class Transaction(Protocol):
     """One message on its way. Trouble is never raised: it comes back as a 4xx reply."""
 
-    async def begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
-        """The reply to the sender, then one to each recipient."""
+    async def begin(
+        self, origin: Origin, recipients: Sequence[MailPath], then_send: bool = False
+    ) -> list[Reply]:
+        """The reply to the sender, then one to each recipient.
+
+        `then_send` promises that only `send` or `close` follows, which saves a round trip.
+        """
 
     async def add(self, recipients: Sequence[MailPath]) -> list[Reply]: ...
 

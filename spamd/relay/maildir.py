@@ -34,7 +34,9 @@ class MaildirTransaction:
         self._folder = folder
         self._accepted = 0
 
-    async def begin(self, origin: Origin, recipients: Sequence[MailPath]) -> list[Reply]:
+    async def begin(
+        self, origin: Origin, recipients: Sequence[MailPath], then_send: bool = False
+    ) -> list[Reply]:
         return [_OK, *await self.add(recipients)]
 
     async def add(self, recipients: Sequence[MailPath]) -> list[Reply]:

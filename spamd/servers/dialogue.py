@@ -24,6 +24,13 @@ READ_AHEAD = 16 << 10
 logging.getLogger("mail.log").disabled = True  # It would print clients' bytes unescaped.
 
 
+class _NoHooks:
+    """aiosmtpd's handler. Its hooks come too late for a relay, so the commands are overridden."""
+
+    def __dir__(self) -> Iterable[str]:
+        return ()
+
+
 class Dialogue(Client, SMTP):  # type: ignore[misc]  # Here `transport` is never None.
     commands: tuple[str, ...]
     protocol: str
@@ -39,7 +46,7 @@ class Dialogue(Client, SMTP):  # type: ignore[misc]  # Here `transport` is never
         self._ended = False
         ident = f"{self.protocol} {MARK}"
         super().__init__(
-            None, enable_SMTPUTF8=True, hostname=HOSTNAME, ident=ident, loop=listener.loop
+            _NoHooks(), enable_SMTPUTF8=True, hostname=HOSTNAME, ident=ident, loop=listener.loop
         )
 
     def __dir__(self) -> Iterable[str]:

@@ -44,9 +44,11 @@ class Passage:
         self._origin = origin
         self._transaction = route.hop.transaction()
 
-    async def begin(self, recipients: Sequence[MailPath]) -> list[Reply]:
+    async def begin(self, recipients: Sequence[MailPath], data_follows: bool) -> list[Reply]:
         """The next hop's reply to the sender, then to each recipient."""
-        replies = await self._transaction.begin(self._origin, recipients)
+        one_copy = self._route.hook == "smtp" or len(recipients) == 1
+        then_send = data_follows and one_copy and not self._route.may_reject
+        replies = await self._transaction.begin(self._origin, recipients, then_send)
         self._note_accepted(recipients, replies[1:])
         return replies
 

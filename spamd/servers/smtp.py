@@ -102,7 +102,7 @@ class SmtpDialogue(Dialogue):
             reply = OVERSIZED
         else:
             self._passage = Passage(self.route, Origin(sender, tuple(self._forwarded.values())))
-            reply, *ahead = await self._passage.begin(self._waiting(self.route.max_recipients))
+            reply, *ahead = await self._passage.begin(*self._waiting(self.route.max_recipients))
             self._answered_ahead.extend(ahead)
         if not reply.ok:
             self._set_rset_state()
@@ -118,7 +118,8 @@ class SmtpDialogue(Dialogue):
             room = self.route.max_recipients - len(self._passage.recipients)
             if room < 1:
                 return await self.push("452 4.5.3 Too many recipients; send the rest separately")
-            self._answered_ahead += await self._passage.add([recipient, *self._waiting(room - 1)])
+            others, _ = self._waiting(room - 1)
+            self._answered_ahead += await self._passage.add([recipient, *others])
         return await self.say(self._answered_ahead.popleft().wire, may_wait=True)
 
     async def smtp_DATA(self, arg: str | None) -> None:
@@ -145,8 +146,8 @@ class SmtpDialogue(Dialogue):
             log.bug("relaying a message", error)
             return [OUR_FAULT] * len(passage.recipients)
 
-    def _waiting(self, room: int) -> list[MailPath]:
-        """The recipients that come next in the pipeline: they can share a trip to the next hop."""
+    def _waiting(self, room: int) -> tuple[list[MailPath], bool]:
+        """The recipients next in the pipeline, and whether DATA follows: all can share one trip."""
         recipients: list[MailPath] = []
         unread, start = self.unread, 0
         while len(recipients) < room and (match := _NEXT_RECIPIENT.match(unread, start)):
@@ -155,7 +156,7 @@ class SmtpDialogue(Dialogue):
                 break
             recipients.append(recipient)
             start = match.end()
-        return recipients
+        return recipients, bool(recipients) and unread.startswith(b"DATA\r\n", start)
 
     def _set_rset_state(self) -> None:
         if self._passage:

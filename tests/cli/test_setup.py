@@ -22,6 +22,11 @@ def test_every_text_leads_to_seeding_with_a_command_that_works(spamd, program):
     assert json.loads(stats.stdout)["database"] == str(spamd.db)
 
 
+def test_the_database_is_pinned_only_if_the_settings_file_did_not_choose_it(spamd):
+    assert b"--db" not in spamd.run("setup", "dovecot").stdout
+    assert b"--db /other.db learn" in spamd.run("--db", "/other.db", "setup", "dovecot").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "key"),
     [

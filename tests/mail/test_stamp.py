@@ -27,7 +27,7 @@ def stamped(raw, verdict=HAM, chosen=None):
     return head + raw[rest:]
 
 
-@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 def test_headers_go_on_top_in_the_line_ends_of_the_message(end):
     raw = letter().replace(b"\r\n", end)
     top = [
@@ -35,7 +35,7 @@ def test_headers_go_on_top_in_the_line_ends_of_the_message(end):
         b"X-Spam-Score: 9.3",
         b"X-Spam-Flag: YES",
     ]
-    assert stamped(raw, SPAM) == end.join([*top, raw])
+    assert stamped(b"X-Spam-Flag: NO" + end + raw, SPAM) == end.join([*top, raw])
 
 
 @pytest.mark.parametrize("kind", KINDS[1:])
@@ -72,6 +72,11 @@ def test_odd_messages_are_kept_whole(raw):
 )
 def test_a_forgery_cannot_hide_behind_stray_bytes(raw):
     assert b"X-Spam-Flag" not in stamped(raw)
+
+
+def test_a_forgery_after_a_bare_cr_goes_and_the_line_keeps_its_end():
+    raw = b"X-Spam-Score: 1\nTo: a\rX-Spam-Flag: YES\r more\rx-spam-flag:YES\n\n\rX-Spam-Flag: a"
+    assert stamped(raw) == stamped(b"To: a\n\n\rX-Spam-Flag: a")
 
 
 def test_an_mbox_line_stays_first():

@@ -19,6 +19,7 @@ TEACH_GROUP = "mail"
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 POSTFIX_SERVICES = """\
+pickup unix n - n 60 1 pickup
 cleanup unix n - n - 0 cleanup
 qmgr unix n - n 300 1 qmgr
 rewrite unix - - n - - trivial-rewrite
@@ -80,12 +81,13 @@ class Postfix:
         needs.program("postfix")
         self.home, self.port = home / "postfix", free_port()
         self.service = f"127.0.0.1:{self.port}"
-        self.environment = {"PATH": PATH, "MAIL_CONFIG": str(self.home)}
-        (self.home / "queue").mkdir(parents=True)
-        (self.home / "master.cf").write_text(
+        self.environment = {"PATH": PATH, "MAIL_CONFIG": str(self.home / "etc")}
+        for name in ("etc", "queue"):
+            (self.home / name).mkdir(parents=True)
+        (self.home / "etc/master.cf").write_text(
             f"{self.service} inet n - n - - smtpd {options}\n{POSTFIX_SERVICES}"
         )
-        (self.home / "main.cf").write_text(f"""\
+        (self.home / "etc/main.cf").write_text(f"""\
 compatibility_level = 3.6
 queue_directory = {self.home}/queue
 data_directory = {self.home}/data
@@ -106,7 +108,7 @@ lmtp_host_lookup = native
 smtpd_peername_lookup = no
 smtpd_authorized_xclient_hosts = 127.0.0.1
 in_flow_delay = 0
-config_directory = {self.home}
+notify_classes =
 virtual_mailbox_domains = example.test
 virtual_transport = lmtp:inet:[127.0.0.1]:{lmtp_port}
 """)
@@ -124,7 +126,7 @@ virtual_transport = lmtp:inet:[127.0.0.1]:{lmtp_port}
 
     def _age_settings(self):
         for name in ("main.cf", "master.cf"):  # Postfix waits for a file this fresh to settle.
-            os.utime(self.home / name, (1, 1))
+            os.utime(self.home / "etc" / name, (1, 1))
 
     def run(self, *command, **options):
         return run(*command, env=self.environment, **options)

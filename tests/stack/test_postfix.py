@@ -172,11 +172,23 @@ def test_what_teaches_nothing_and_what_the_mail_user_may_do(home, everyones_spam
         assert as_mail_user(*command, "learn", "--ham", groups=()).returncode == 77
 
 
-def test_the_milter_skips_mail_from_a_login(home):
-    with Sink(lmtp=True) as store, wired(home, "milter", store.port) as (_, postfix):
+def test_the_milter_skips_mail_from_a_login_and_tags_subjects(home):
+    with Sink(lmtp=True) as store, wired(home, "milter", store.port) as (spamd, postfix):
         with outsider(postfix, login="first") as client:
             assert client.send(letter(GTUBE))[0].startswith("250")
         assert b"X-Spam" not in store.wait_for(1)[0].data
+
+        spamd.stop()
+        spamd.configure(actions={"subject_tag": "[SPAM]"})
+        spamd.configure(actions={"flag_senders": ["example.com"]}).start()
+        for number, (subject, tagged) in enumerate(
+            [(b"Subject: a\r\n b\r\n", b" a\r\n b"), (b"", b"")]
+        ):
+            with outsider(postfix) as client:
+                client.send(b"From: a@example.com\r\n%b\r\ntext\r\n" % subject)
+            stored = store.wait_for(number + 2)[-1].data
+            assert b"\r\nSubject: [SPAM]%b\r\n" % tagged in stored
+            assert status(stored, "id") == spamd.json("check", input=stored)["id"]
 
 
 def test_reinjected_mail_keeps_its_origin_and_a_miswired_loop_is_held(home):
@@ -212,9 +224,7 @@ def test_a_daemon_killed_amid_500_messages_loses_none_and_bounces_none(home, mod
 
     def all_arrived():
         if len(arrived()) < 500:
-            postfix.run("postkick", "public", "qmgr", "F")
-            postfix.run("postkick", "public", "qmgr", "A")
-            postfix.run("postkick", "public", "qmgr", "D")
+            postfix.run("postqueue", "-f")
             time.sleep(0.3)
         return len(arrived()) == 500
 
