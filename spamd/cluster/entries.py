@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
-import numpy as np
 
-from spamd.bayes.layout import GROUP_SHIFT, WORD_GROUPS
 from spamd.cluster.shared_log import Entry
 from spamd.store import messages
 from spamd.store.database import Database
@@ -28,8 +26,7 @@ def unsent(db: Database, limit: int) -> list[Entry]:
         if entry.label is None:
             entries.append(Entry(*row[:5]))
             continue
-        ids = _message(entry).ids
-        words = messages.words_of(db, ids[np.isin(ids >> GROUP_SHIFT, WORD_GROUPS)])
+        words = messages.words_of(db, messages.single_words(_message(entry).ids))
         entries.append(
             entry._replace(waiting=bool(entry.waiting), words=msgspec.msgpack.encode(words))
         )

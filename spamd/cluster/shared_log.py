@@ -30,7 +30,8 @@ create table spamd_log (
     primary key (identity, model, teacher));
 alter table spamd_log alter tokens set storage external, alter words set storage external;
 create table spamd_nodes (
-    name text primary key, cursor bigint not null, unsent bigint not null, seen timestamptz not null);
+    name text primary key, cursor bigint not null, unsent bigint not null,
+    seen timestamptz not null);
 """
 
 
@@ -150,7 +151,8 @@ class SharedLog:
             self._pg.execute(
                 """with dropped as (delete from spamd_log where label is null
                     and stamp < extract(epoch from now() - %s * interval '1 day') returning seq)
-                update spamd_cluster set horizon = greatest(horizon, (select max(seq) from dropped))""",
+                update spamd_cluster
+                set horizon = greatest(horizon, (select max(seq) from dropped))""",
                 [KEPT_DAYS],
             )
             query = "delete from spamd_nodes where seen < now() - %s * interval '1 day'"

@@ -60,7 +60,8 @@ async def serve_frames(
             writer.write(frame(reply))
         writer.close()
 
-    server = await asyncio.start_unix_server(converse, sock=sock, backlog=BACKLOG)
+    # Not start_unix_server, which from Python 3.13 removes the path that others still serve.
+    server = await asyncio.start_server(converse, sock=sock, backlog=BACKLOG)
 
     async def drain() -> None:
         server.close()

@@ -44,7 +44,7 @@ class Keeper:
 
     async def keep(self, sock: socket.socket, stop: asyncio.Event) -> None:
         loop = asyncio.get_running_loop()
-        await loop.run_in_executor(self._lesson_thread, self._try, "starting", self._start)
+        self._lesson_thread.submit(self._try, "starting", self._start)
         drain = await serve_frames(
             sock, admit=_only_ourselves, answer=self._answer, max_bytes=MAX_FRAME_BYTES
         )

@@ -20,7 +20,7 @@ from spamd import log
 from spamd.daemon import child, worker
 from spamd.daemon.keeper import Keeper
 from spamd.daemon.listeners import BACKLOG, Listeners
-from spamd.errors import SettingsError, SpamdError, TemporaryError
+from spamd.errors import ForbiddenError, SettingsError, SpamdError, TemporaryError
 from spamd.service import upkeep
 from spamd.service.door import Service
 from spamd.service.link import Link
@@ -88,7 +88,7 @@ class Supervisor:
                 ) from None
         try:
             upkeep.prepare(settings)
-        except TemporaryError as error:
+        except (TemporaryError, ForbiddenError) as error:
             if not os.path.exists(settings.store.path):
                 raise
             log.error(f"MAIL IS NOT BEING SCORED: {error}")

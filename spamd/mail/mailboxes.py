@@ -12,12 +12,12 @@ from typing import NamedTuple
 MAX_MESSAGE_BYTES = 160 << 20
 MAP_ABOVE_BYTES = 1 << 20
 
-# A real separator has a time of day, or is Thunderbird's "From - ", and a header follows it.
-_SEPARATOR = (
-    rb"From (?:[^\r\n]{0,400}\d:\d\d[^\r\n]{0,80}|-?[ \t]*)\r?\n(?=>?[!-9;-~]+[ \t]*:|>From )"
+# A real separator has a time of day, an address alone or Thunderbird's dash, and then a header.
+_NEXT = re.compile(
+    rb"\nFrom (?:[^\r\n]{0,400}\d:\d\d[^\r\n]{0,80}|(?:-|[^\s@]{1,99}@\S{1,255})?[ \t]*)"
+    rb"\r?\n(?=[!-9;-~]{1,200}[ \t]*:|>From )"
 )
-_NEXT = re.compile(rb"\n" + _SEPARATOR)
-_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}From (?!\s*:)")
+_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}(From )(?!\s*:)")
 _EMLX = re.compile(rb"(\d{1,10}) *\n")  # Apple Mail: a length, the message, a property list
 _BOOKKEEPING = re.compile(
     r"\..*|dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|table_of_contents"
@@ -95,8 +95,10 @@ def read_file(path: str, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Mail | 
         data = data[length.end() : length.end() + int(length[1])]
     bounds = [0, len(data)]
     if first := _FIRST.match(data):
+        if b"\r" in start[:-1] and b"\n" not in start:  # from an old Mac
+            data = data[:].replace(b"\r", b"\n")
         found = _NEXT.finditer(data, first.end())
-        bounds[1:1] = [separator.start() + 1 for separator in found]
+        bounds[:1] = [first.start(1), *(separator.start() + 1 for separator in found)]
     for index in range(len(bounds) - 1):
         source = f"{path}:{index + 1}" if len(bounds) > 2 else path
         if bounds[index + 1] - bounds[index] > max_bytes:

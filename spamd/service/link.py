@@ -1,6 +1,7 @@
 """A worker's line to the one process that writes, so that no scan waits for a disk."""
 
 import asyncio
+import socket
 
 import msgspec
 
@@ -23,7 +24,7 @@ class Link:
     async def ask(self, request: Write | Record) -> Reply:
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                reader, writer = await asyncio.open_unix_connection(self._address)
+                reader, writer = await asyncio.open_unix_connection(sock=self._connected())
                 try:
                     writer.write(frame(request))
                     length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
@@ -44,6 +45,16 @@ class Link:
     async def flushed(self) -> None:
         if self._sender:
             await asyncio.wait([self._sender], timeout=5)
+
+    def _connected(self) -> socket.socket:
+        """uvloop cannot connect to an abstract address. The backlog takes this at once."""
+        sock = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        try:
+            sock.connect(self._address)
+        except OSError:
+            sock.close()
+            raise
+        return sock
 
     async def _send_batches(self) -> None:
         try:

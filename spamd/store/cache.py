@@ -9,7 +9,7 @@ from spamd.store.counts import Counts
 from spamd.store.database import Database
 
 MAX_MODELS = 400  # each mapped one holds a file descriptor
-MAX_USER_BYTES = 32 << 20
+MAX_BYTES = 48 << 20  # besides the mapped snapshots, which the kernel can drop
 
 
 class Models(NamedTuple):
@@ -28,6 +28,7 @@ class Cache:
     def __init__(self, db: Database) -> None:
         self.db = db
         self._held: OrderedDict[str, _Held] = OrderedDict()
+        self._bytes = 0
         self._nothing = snapshots.empty(SITE)
 
     def current(self, user: str | None = None) -> Models:
@@ -57,13 +58,15 @@ class Cache:
 
     def _catch_up(self, name: str) -> _Held:
         # Taken out first, so that a failure half way leaves nothing half changed.
-        older = self._held.pop(name, None)
+        older = self._take(name)
         # A writer may just have replaced the file that we were told of, so look twice.
         held = self._read(name, older, patient=True) or self._read(name, None, patient=False)
         assert held is not None
         self._held[name] = held
-        if older is None:
-            self._evict()
+        self._bytes += held.counts.private_bytes
+        # Every scan touches the site's model, so only users' come to the front.
+        while len(self._held) > MAX_MODELS or (self._bytes > MAX_BYTES and len(self._held) > 8):
+            self._take(next(iter(self._held)))
         return held
 
     def _read(self, name: str, older: _Held | None, patient: bool) -> _Held | None:
@@ -85,10 +88,7 @@ class Cache:
             counts.add(label, tally)
         return _Held(model.base, model.version, counts)
 
-    def _evict(self) -> None:
-        users = [name for name in self._held if name.startswith(USER_PREFIX)]
-        size = sum(self._held[name].counts.private_bytes for name in users)
-        for name in users[:-2]:
-            if size <= MAX_USER_BYTES and len(self._held) <= MAX_MODELS:
-                break
-            size -= self._held.pop(name).counts.private_bytes
+    def _take(self, name: str) -> _Held | None:
+        held = self._held.pop(name, None)
+        self._bytes -= held.counts.private_bytes if held else 0
+        return held

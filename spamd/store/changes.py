@@ -45,7 +45,6 @@ def folded(db: Database) -> int:
 def fold(db: Database) -> dict[int, Tally]:
     """Bring the `counts` table up to date. Returns what was added to each class."""
     tallies = since(db, folded(db))
-    emptied = []
     for class_id, tally in tallies.items():
         add_rows(db, class_id, tally)
         lowered = tally.ids[np.broadcast_to(tally.amounts, len(tally.ids)) < 0]
@@ -54,9 +53,8 @@ def fold(db: Database) -> dict[int, Tally]:
                 f"delete from counts where token {messages.IN_LIST} and class = ? and n = 0",
                 [messages.as_list(lowered.tolist()), class_id],
             )
-            emptied.append(lowered)
-    if emptied:
-        messages.drop_uncounted_words(db, np.concatenate(emptied))
+    query = "select message from changes where seq > ? and sign < 0"
+    messages.drop_words_of(db, [row[0] for row in db.sql.execute(query, [folded(db)])])
     db.set_state("folded", latest(db))
     return tallies
 

@@ -79,7 +79,7 @@ class Counts:
         known_before = any_count(rows)
         rows[:, column] += tally.amounts
         known = any_count(rows)
-        recent = self._recent or Table.empty(len(self.labels))
+        recent = self._recent or Table.empty(len(self.labels), room=len(tally.ids))
         self._recent = recent.added(tally.ids, column, tally.amounts)
 
         messages, tokens, vocabulary = (array.copy() for array in self.totals)

@@ -26,10 +26,12 @@ class Schema(NamedTuple):
     version: int
     """How many migrations there are."""
     synchronous: str
+    cure: str
+    """For a damaged file."""
 
 
-MODEL = Schema("model", 0x53504D31, 1, "full")
-SCANS = Schema("scans", 0x53504D32, 1, "normal")
+MODEL = Schema("model", 0x53504D31, 1, "full", "run `spamd restore FILE`")
+SCANS = Schema("scans", 0x53504D32, 1, "normal", "remove it; it holds only statistics")
 
 
 class MissingError(TemporaryError):
@@ -248,13 +250,15 @@ class Database:
             name.startswith("SQLITE_CANTOPEN") and not os.access(self.path, os.R_OK)
         ):
             return ForbiddenError(f"no permission to use {self.path}; run this as its owner")
-        fixes = {
-            "SQLITE_BUSY": "close the program that holds it open in a transaction",
-            "SQLITE_READONLY": "make it, its folder and its file system writable",
-            "SQLITE_CORRUPT": "it is damaged, so run `spamd restore FILE`",
-            "SQLITE_NOTADB": "it is damaged, so run `spamd restore FILE`",
-        }
-        fix = fixes.get("_".join(name.split("_")[:2]), "check its disk for space and faults")
+        kind, folder = "_".join(name.split("_")[:2]), os.path.dirname(self.path)
+        if kind == "SQLITE_BUSY":
+            fix = "close the program that holds it in a transaction"
+        elif kind in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            fix = f"it is damaged, so {self.schema.cure}"
+        elif kind == "SQLITE_READONLY" or not os.access(folder, os.W_OK):
+            fix = "make it, its side files, its folder and its file system writable"
+        else:
+            fix = "check its disk for space and faults"
         cause = getattr(error, "strerror", None) or error
         return TemporaryError(f"cannot use the database {self.path}: {cause}; {fix}")
 

@@ -83,6 +83,7 @@ class Ledger:
         self._classes: dict[tuple[str, str], tuple[int, int]] = {}
         self._changes: list[tuple[int, int, int, int]] = []
         self._released: set[int] = set()
+        self._turned_down: set[int] = set()
 
     def about(self, identity: bytes) -> list[Lesson]:
         rows = self.db.sql.execute("select * from lessons where identity = ?", [identity])
@@ -97,7 +98,10 @@ class Ledger:
         rivals = [one for one in self.about(key.identity) if one.model == key.model]
         others = [one for one in rivals if one.teacher != key.teacher]
         before, after = winner(rivals), winner([*others, lesson] if lesson else others)
-        self._released.update(one.message for one in rivals if one.teacher == key.teacher)
+        for own in (one for one in rivals if one.teacher == key.teacher):
+            self._released.add(own.message)
+            if own.waiting and lesson is None:
+                self._turned_down.add(own.message)
         if lesson:
             sql.execute("replace into lessons values (?, ?, ?, ?, ?, ?, ?, ?, ?)", lesson)
         else:
@@ -148,14 +152,17 @@ class Ledger:
             model = snapshots.ModelRow(*sql.execute(query, (end, tokens, id)).fetchall()[0])
             if model.tail > (MAX_USER_TAIL if model.name.startswith(USER_PREFIX) else MAX_TAIL):
                 due.append(model)
-        if self._released:
-            messages.drop_unused(db, self._released)
-        if end > was_folded and (fold or due or end - was_folded > MAX_UNFOLDED):
+        if end > was_folded and (
+            fold or due or self._turned_down or end - was_folded > MAX_UNFOLDED
+        ):
             sql.execute(f"pragma cache_size = -{WRITER_CACHE_KB}")
             tallies = changes.fold(db)
             for model in due:
                 oldest = db.value("select min(seq) from changes where model = ?", model.id)
                 snapshots.renew(db, model, folder, tallies if oldest > was_folded else None)
+        messages.drop_words_of(db, self._turned_down)
+        if self._released:
+            messages.drop_unused(db, self._released)
         return bool(due)
 
 

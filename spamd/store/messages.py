@@ -1,12 +1,12 @@
 """Stored token sets, and the text of their single words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from spamd.bayes.layout import Ids
+from spamd.bayes.layout import GROUP_SHIFT, GROUPS, WORD_GROUPS, Ids
 from spamd.store.counts import Tally
 from spamd.store.database import Database
 
@@ -35,6 +35,7 @@ class Message(NamedTuple):
 
 
 COLUMNS = "tokenizer, size, tokens, amounts"
+_IS_WORD = np.isin(np.arange(GROUPS), WORD_GROUPS)
 IN_LIST = "in (select value from json_each(?))"
 
 
@@ -70,8 +71,23 @@ def words_of(db: Database, ids: Ids) -> dict[int, str]:
     return dict(db.sql.execute(f"select * from words where token {IN_LIST}", [_listed(ids)]))
 
 
+def drop_words_of(db: Database, message_ids: Collection[int]) -> None:
+    if message_ids:
+        query = f"select tokens from messages where id {IN_LIST}"
+        rows = db.sql.execute(query, [as_list(message_ids)])
+        ids = np.frombuffer(b"".join(row[0] for row in rows), "<i8")
+        drop_uncounted_words(db, np.unique(single_words(ids)))
+
+
+def single_words(ids: Ids) -> Ids:
+    return ids[_IS_WORD[ids >> GROUP_SHIFT]]
+
+
 def drop_uncounted_words(db: Database, ids: Ids) -> None:
-    """Forget the text of those words that neither a count nor a waiting lesson still needs."""
+    """Forget the text of those words that neither a count nor a waiting lesson still needs.
+
+    All changes must have been folded.
+    """
     waiting = db.sql.execute(
         "select tokens from lessons join messages on id = message where waiting"
     ).fetchall()

@@ -36,10 +36,10 @@ class Table:
         self._slots = np.uint64(len(cells) - 1)
 
     @classmethod
-    def build(cls, ids: Ids, rows: Rows, load: float = PACKED_LOAD) -> Self:
+    def build(cls, ids: Ids, rows: Rows, load: float = PACKED_LOAD, room: int = 0) -> Self:
         """A table of distinct ids."""
         columns = rows.shape[1]
-        slots = max(MIN_SLOTS, int(len(ids) / load))
+        slots = max(MIN_SLOTS, int((len(ids) + room) / load))
         while True:
             # Random multipliers: a sender cannot choose words that collide.
             multipliers = np.frombuffer(os.urandom(16), np.uint64).reshape(2, 1) | np.uint64(1)
@@ -50,8 +50,8 @@ class Table:
             slots += slots // 8
 
     @classmethod
-    def empty(cls, columns: int) -> Self:
-        return cls.build(np.empty(0, np.int64), np.empty((0, columns), np.int32))
+    def empty(cls, columns: int, room: int = 0) -> Self:
+        return cls.build(np.empty(0, np.int64), np.empty((0, columns), np.int32), GROWN_LOAD, room)
 
     def lookup(self, ids: Ids) -> Rows:
         """A new array with the counts of each id, zero for the absent, in an even width."""
