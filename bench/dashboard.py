@@ -90,6 +90,7 @@ def main(index: Path) -> int:
     with tempfile.TemporaryDirectory() as home, Spamd(home, http=web_settings()) as spamd:
         for label in ("spam", "ham"):
             spamd.learn(label, *(raw for taught, raw in corpus[::2] if taught == label))
+        spamd.start().stop()  # makes the statistics file
         fill(spamd, others)
         api = Api(spamd.start())
         print(f"{sum(api.get('stats')['scanned'].values()):,} scans\n{'':<38}median ms   worst ms")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import webencodings
 
-MAX_DETECTED_BYTES = 8192
+MAX_DETECTED_BYTES = 4096
 
 # The web's table maps these to windows-1252 or refuses them; mail uses them for what they say.
 _MAIL_CODECS = {

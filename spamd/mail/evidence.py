@@ -13,7 +13,7 @@ MAX_TEXT_CHARS = 6000
 MAX_SUBJECT_CHARS = 400
 MAX_LISTED = 20
 MAX_ITEM_CHARS = 80
-MAX_CAPITALS_CHARS = 1000
+MAX_SHOUTED_CHARS = 2500
 
 _SUBJECT_TAG = re.compile(
     r"\s*(?:[\[{(*]{1,5}\s?(?:(?:possible|probable|probably|suspected)\s)?(?:spam|junk|unsure)"
@@ -36,7 +36,7 @@ def field_texts(origin: str, subject: str, content: Content) -> list[str]:
     subject = sampling.sample_text(subject, MAX_SUBJECT_CHARS)
     share = sampling.fair_share([len(text) for text in content.texts], MAX_TEXT_CHARS)
     text = "\n".join([sampling.sample_text(text, share) for text in content.texts])
-    form = _form(content, f"{subject} {text}")
+    form = _form(content, f"{subject} {text[:MAX_SHOUTED_CHARS]}")
     return [normalise(origin), comparable(form), comparable(subject), comparable(text)]
 
 
@@ -58,7 +58,7 @@ def _form(content: Content, text: str) -> str:
         items += [f"image {address}" for address in _some(content.images)]
     if content.hides_text:
         items.append("hiddentext")
-    items.append(" ".join(_CAPITALS.findall(text))[:MAX_CAPITALS_CHARS])
+    items += _CAPITALS.findall(text)
     return " ".join(items)
 
 

@@ -40,7 +40,7 @@ def message_start(raw: Raw, start: int = 0) -> int:
 
 
 def split(raw: Raw, start: int) -> tuple[list[tuple[str, str]], int]:
-    """The (name, value) pairs of the header block at `start`, and the offset of its body."""
+    """The (lower-case name, value) pairs of the header at `start`, and the offset of its body."""
     end = start
     if _FIELD_START.match(raw, start):
         limit = min(len(raw), start + MAX_HEADER_BYTES)
@@ -51,13 +51,14 @@ def split(raw: Raw, start: int) -> tuple[list[tuple[str, str]], int]:
     if len(block) > MAX_PARSED_BYTES:
         # Filler must not push out the fields that decide how the message is shown.
         pairs[-1:] = [(m[1], m[2]) for field in _ESSENTIAL_FIELDS if (m := field.search(block))]
+    pairs = [(name.lower(), value) for name, value in pairs]
     after = raw[end : end + 2]
     return pairs, end + (2 if after == b"\r\n" else 1 if after[:1] == b"\n" else 0)
 
 
 def first_values(pairs: list[tuple[str, str]]) -> Fields:
-    """Index the pairs by lower-case name."""
-    return {name.lower(): value for name, value in reversed(pairs)}
+    """Index the pairs by name. The last field comes first."""
+    return dict(reversed(pairs))
 
 
 def parameters(value: str) -> dict[str, str]:
@@ -70,8 +71,9 @@ def parameters(value: str) -> dict[str, str]:
             found.update(parameters(bare[following.start() :][:200]))
             bare = bare[: following.start()]
         found[name.lower()] = quoted.replace('\\"', '"') or bare.strip()
-    for name in {name.partition("*")[0] for name in found if "*" in name}:
-        found[name] = _continued(name, found)
+    if "*" in value:
+        for name in {name.partition("*")[0] for name in found if "*" in name}:
+            found[name] = _continued(name, found)
     return found
 
 

@@ -12,6 +12,8 @@ from spamd.mail.styles import Colour, Style
 MAX_SHEET_CHARS = 64 * 1024
 MAX_SHEET_RULES = 20
 MAX_STYLES = 1500
+MAX_STYLED_ELEMENTS = 8000
+"""The parser copies misnested tags, so there can be far more elements than tags."""
 
 _RULE = re.compile(r"([^{}]*+)\{([^{}]*+)\}|[^{}]*+[{}]?")
 _CONDITIONAL_RULES = re.compile(r"@[^{};@]*+\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*+\}")
@@ -60,13 +62,15 @@ def remove_hidden(document: Document) -> bool:
 def _looks(document: Document) -> Looks:
     looks = {}
     parsed: dict[str | None, Style] = {None: _PLAIN}
-    for element in document.select("[style]"):
+    for element in document.select("[style]")[:MAX_STYLED_ELEMENTS]:
         declarations = element.attr("style")
         if (style := parsed.get(declarations)) is None:
             style = styles.parse(declarations or "") if len(parsed) < MAX_STYLES else _PLAIN
             parsed[declarations] = style
         looks[element] = style
-    for element in document.select("font[color],[bgcolor],[background],[hidden]"):
+    for element in document.select("font[color],[bgcolor],[background],[hidden]")[
+        :MAX_STYLED_ELEMENTS
+    ]:
         looks[element] = _with_attributes(element, looks.get(element, _PLAIN))
     return looks
 

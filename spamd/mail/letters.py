@@ -33,12 +33,24 @@ def normalise(text: str) -> str:
     """Lower-case NFKC text, without invisible characters or words of mixed look-alike letters."""
     if text.isascii():
         return text.lower()
-    text = _INVISIBLE.sub("", text.replace("\xa0", " "))
-    # One character can expand to 18, which must not multiply the work that follows.
-    text = unicodedata.normalize("NFKC", text)[: 2 * len(text) + 100]
+    half = len(text) + 100
+    text = without_invisible(text)
+    if not unicodedata.is_normalized("NFKC", text):
+        # Several times faster than unicodedata, but slow to import.
+        from turbohtml.detect import normalize
+
+        text = normalize("NFKC", text)
+    if len(text) > 2 * half:
+        # One character can expand to 18, which must not multiply the work that follows.
+        text = f"{text[:half]} {text[-half:]}"
     if _LATIN_BESIDE_FOREIGN.search(text):
         text = _WORD.sub(_in_one_script, text)
     return text.replace("\u0130", "i").lower()
+
+
+def without_invisible(text: str) -> str:
+    """Also makes no-break spaces plain, which spares most text the slow path of NFKC."""
+    return text if text.isascii() else _INVISIBLE.sub("", text.replace("\xa0", " "))
 
 
 def _in_one_script(found: re.Match[str]) -> str:

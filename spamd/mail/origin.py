@@ -7,17 +7,18 @@ ever new names, so fields are chosen by a list of names and by position, never b
 import re
 import string
 from functools import lru_cache
+from itertools import filterfalse
 
 from spamd.mail import headers
 from spamd.mail.headers import Fields
 
 MAX_VALUE_CHARS = 160
-MAX_NAMES = 30
+MAX_HOP_CHARS = 320
+MAX_LAYOUT_CHARS = 500
 MAX_RELAYS = 8
 MAX_RECEIVED_FIELDS = 30
 
 _SENDER_FIELDS = (
-    "from",
     "reply-to",
     "to",
     "cc",
@@ -38,29 +39,26 @@ _ADDED_NAME = re.compile(
     r"spam|virus|scan|filter|status|score|bogo|deliver|received|return-path|envelope|original"
     r"|authentic|keywords|label|uid|length|lines|^bcc|^arc-|^x-(?:ms-|microsoft|mozilla|gm-|imap)"
 )
-# A hop's text ends where its queue id, recipient or date begins.
-_HOP_END = re.compile(r"[;\s](?:(?<=;)|(?:id|for|Mon,|Tue,|Wed,|Thu,|Fri,|Sat,|Sun,)\s)")
-_FINAL_DELIVERY = re.compile(r"with\s+(?:UTF8)?(?:LMTP|IMAP|POP|mapi)", re.IGNORECASE)
+_WEEKDAY = re.compile(" (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),")
+_FINAL_DELIVERY = re.compile("with (?i:(?:UTF8)?(?:LMTP|IMAP|POP|MAPI))")
 _PUBLIC_ADDRESS = re.compile(
     r"[\[( ](?:(?!(?:127|10|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.)\d+\.\d+\.\d+\.\d"
     r"|(?:IPv6:)?[23][0-9a-fA-F]{3}:[0-9a-fA-F:]{3})"
 )
-_BY = re.compile(r"(?:^|\s)by\s")
 _SHAPE = str.maketrans(string.digits + string.ascii_letters, "0" * 10 + "a" * 52)
 
 
 def origin_text(pairs: list[tuple[str, str]], fields: Fields, charset: str) -> str:
     """The text that stands for a header, apart from its subject."""
+    author = headers.text(fields.get("from", ""), charset)[:MAX_VALUE_CHARS]
     values = [fields[name][:MAX_VALUE_CHARS] for name in _SENDER_FIELDS if name in fields]
-    if "from" in fields:
-        values[0] = headers.text(fields["from"], charset)[:MAX_VALUE_CHARS]
-    values[1:] = [headers.text(" ".join(values[1:]), charset)]
+    others = headers.text(" ".join(values), charset)
     # An id is unique and often holds the date, but its shape tells which program made it.
     local_part, _, domain = fields.get("message-id", "")[:MAX_VALUE_CHARS].partition("@")
-    names = [name.lower() for name, _ in pairs]
-    received = [pair[1] for name, pair in zip(names, pairs, strict=True) if name == "received"]
+    names = [name for name, _ in pairs]
+    received = [value for name, value in pairs if name == "received"]
     return " ".join(
-        [*values, local_part.translate(_SHAPE), domain, *_relays(received), _layout(names)]
+        [author, others, local_part.translate(_SHAPE), domain, *_relays(received), _layout(names)]
     )
 
 
@@ -68,11 +66,13 @@ def _relays(received: list[str]) -> list[str]:
     """The hops from where the message entered this site back to its source."""
     hops: list[str] = []
     for value in received[:MAX_RECEIVED_FIELDS]:
-        end = _HOP_END.search(value, 0, 2 * MAX_VALUE_CHARS)
-        hop = value[: end.start() if end else 2 * MAX_VALUE_CHARS]
-        if (hops or _PUBLIC_ADDRESS.search(_BY.split(hop, 1)[0])) and not (
-            _FINAL_DELIVERY.search(hop)
-        ):
+        # A hop's text ends where its queue id, recipient or date begins.
+        hop = " ".join(value[:MAX_HOP_CHARS].partition(";")[0].split())
+        hop = hop.partition(" id ")[0].partition(" for ")[0]
+        if "," in hop:
+            hop = _WEEKDAY.split(hop)[0]
+        is_outside = hops or _PUBLIC_ADDRESS.search(f" {hop}".partition(" by ")[0])
+        if is_outside and not _FINAL_DELIVERY.search(hop):
             hops.append(hop)
     return hops[:MAX_RELAYS]
 
@@ -80,11 +80,14 @@ def _relays(received: list[str]) -> list[str]:
 def _layout(names: list[str]) -> str:
     """The names and order of the sender's fields: others are added above or below them all."""
     core = [at for at, name in enumerate(names) if name in _CORE_FIELDS]
-    if not core:
-        return ""
-    own = names[core[0] : core[-1] + 1][: 2 * MAX_NAMES]
-    kept = [name for name in own if name in _CORE_FIELDS or not _is_added(name)]
-    return " ".join(kept[:MAX_NAMES]).replace("-", "")
+    return (
+        _without_added(" ".join(names[core[0] : core[-1] + 1])[:MAX_LAYOUT_CHARS]) if core else ""
+    )
+
+
+@lru_cache(maxsize=1024)
+def _without_added(layout: str) -> str:
+    return " ".join(filterfalse(_is_added, layout.split())).replace("-", "")
 
 
 @lru_cache(maxsize=1024)

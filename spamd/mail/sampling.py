@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from spamd.mail.headers import Raw
+from spamd.mail.letters import without_invisible
 
 WINDOWS = 4
 MAX_SQUEEZED_CHARS = 2 * 1024 * 1024
@@ -53,7 +54,7 @@ def sample_text(text: str, budget: int) -> str:
     if len(set(sample.split())) * 40 > budget or len(text) > MAX_SQUEEZED_CHARS:
         return sample
     # Mostly white space or repeats: without them, whatever lies between may fit whole.
-    words = text.split()
+    words = without_invisible(text).split()
     head = " ".join(words[: budget // 32])[: budget // 4]
     squeezed = f"{head} {' '.join(dict.fromkeys(words))}"
     return squeezed if len(squeezed) <= budget else _windows(squeezed, budget)

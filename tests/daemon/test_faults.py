@@ -1,10 +1,10 @@
 """Whatever happens to the database, mail flows, the cause is named, and the daemon recovers."""
 
 import os
+import resource
 import smtplib
 import sqlite3
-import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
@@ -34,20 +34,6 @@ def assert_recovers(spamd):
     scanned = spamd.stats()["scanned"]["spam"]
     verdict(spamd)
     wait_for(lambda: spamd.stats()["scanned"]["spam"] > scanned)
-
-
-@pytest.fixture
-def disk(spamd):
-    """The database on a small file system of its own."""
-    needs.root()
-    (folder := spamd.home / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", folder]).returncode:
-        needs.lacking("the right to mount")
-    spamd.configure(
-        store={"path": f"{folder}/spamd.db"}, control={"socket": f"{spamd.home}/control"}
-    )
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def test_a_few_kills_lose_nothing(spamd):
@@ -102,21 +88,27 @@ def test_a_database_that_another_program_has_locked(spamd):
     assert_recovers(spamd)
 
 
-def test_a_full_disk(spamd, disk):
+def test_a_disk_with_no_room(spamd):
+    """A cap on the size of the daemon's files makes writes fail without filling a real disk."""
+
+    def cap(size):
+        for pid in spamd.children:
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
     assert verdict(spamd.train().start()) == "spam"
-    with suppress(OSError), open(disk / "filler", "wb", buffering=0) as filler:
-        while True:
-            filler.write(bytes(4096))
+    cap(8192)
     assert verdict(spamd) == "spam"
-    assert "disk is full" in refusal(spamd)
-    (disk / "filler").unlink()
+    assert "check its disk for space" in refusal(spamd)
+    cap(resource.RLIM_INFINITY)
     assert_recovers(spamd)
 
 
-def test_a_read_only_database(spamd, disk):
-    spamd.train()
-    subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
-    assert verdict(spamd.start()) in ("spam", "unscored")
+def test_a_read_only_database(spamd):
+    if os.geteuid() == 0:  # root may write anything
+        spamd.command[:0] = [needs.program("setpriv"), "--bounding-set=-dac_override"]
+    spamd.train().db.chmod(0o400)
+    assert verdict(spamd.start()) == "spam"
     assert "writable" in refusal(spamd)
-    subprocess.run(["mount", "-o", "remount,rw", disk], check=True)
+    for file in spamd.home.glob("spamd.db*"):
+        file.chmod(file.stat().st_mode | 0o200)
     assert_recovers(spamd)

@@ -118,7 +118,7 @@ def test_explaining_a_pasted_and_a_dropped_message(api):
 def test_markup_from_mail_stays_text_and_fits_a_phone(api):
     mail = f"From: {'x' * 150}@example.com\nSubject: {MARKUP}\n\n{MARKUP} {'y' * 300}\n"
     api.train().post("check", mail.encode())
-    api.post("learn", mail.encode(), label="spam", by=MARKUP)
+    api.post("learn", mail.encode(), label="spam", by=f"x{MARKUP}x")
     with opened(api, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
         sign_in(page)
         expect(page.locator("#mail")).to_contain_text(MARKUP)

@@ -112,9 +112,9 @@ def test_bad_input_gets_a_clear_4xx(api, request_line, body, status, says):
     assert says in answer.json["error"]
 
 
-@pytest.mark.parametrize("search", ["%25", "%00", "%27%22", "%FF%ED%A0%80"])
+@pytest.mark.parametrize("search", ["%25", "%5F", "x%00y", "%27%22", "%FF%ED%A0%80"])
 def test_any_text_may_be_searched_for(api, search):
-    assert api.ask("GET", f"/v1/recent?search={search}").json == []
+    assert api.ask("GET", f"/v1/recent?search=zq{search}").json == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import { $, action, el, percent, plural, signed } from "./view.js";
 import { bothSides, side } from "./words.js";
 
 const MOST_CHARACTERS = 20_000;
-const WORD = /([\p{L}\p{N}\p{M}]+)/u;
+// Words are cut as the tokenizer cuts them: a sign, or a letter of an unspaced script, stands alone.
+const UNSPACED = /[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}\p{sc=Lao}\p{sc=Mymr}\p{sc=Khmr}]/u;
+const WORD = new RegExp(String.raw`((?:(?!${UNSPACED.source})[\p{L}\p{N}\p{M}\p{Cf}])+|\S)`, "u");
 const REASONS = {
   gtube: "It holds the GTUBE test string.",
   pass_senders: "Its sender is in actions.pass_senders.",
@@ -14,19 +16,24 @@ const REASONS = {
 };
 let message = null;
 
-const fold = (word) => word.normalize("NFKC").toLowerCase();
+const fold = (word) => word.normalize("NFKC").toLowerCase().replace(/\p{Cf}/gu, "");
 
 /** The text, each word marked with its own weight and half that of the pairs it is in. */
 function coloured(text, tokens) {
   const weights = new Map(tokens.filter(({ field }) => field === "text").map((token) => [token.text, token.weight]));
   const pieces = text.slice(0, MOST_CHARACTERS).replace(/\n\s*\n/g, "\n\n").trim().split(WORD);
   const words = pieces.map(fold);
-  const pair = (first) => (weights.get(`${words[first]} ${words[first + 2]}`) ?? 0) / 2;
-  const evidence = words.map((word, at) => (at % 2 ? (weights.get(word) ?? 0) + pair(at - 2) + pair(at) : 0));
+  // `split` leaves the words at the odd places. A pair in an unspaced script has no space.
+  const pair = (first, second) => {
+    if (!first || !second) return 0;
+    return weights.get(first + (UNSPACED.test(first) && UNSPACED.test(second) ? "" : " ") + second) ?? 0;
+  };
+  const evidence = words.map((word, at) =>
+    at % 2 ? (weights.get(word) ?? 0) + (pair(words[at - 2], word) + pair(word, words[at + 2])) / 2 : 0);
   const most = Math.max(...evidence.map(Math.abs));
   return pieces.map((piece, at) => {
     const weight = evidence[at];
-    if (Math.abs(weight) <= most / 100) return piece;
+    if (Math.abs(weight) <= most / 30) return piece;
     const style = { "--strength": `${8 + 47 * Math.sqrt(Math.abs(weight) / most)}%` };
     return el(`mark.${side(weight)}`, { style, title: signed(weight, 3) }, piece);
   });
@@ -48,7 +55,7 @@ function render({ verdict, tokens, unseen, text }) {
       el("strong", {}, `${signed(verdict.score)} points`),
       el("span.soft", {}, facts.filter(Boolean).join(" · ")),
       teachButtons(verdict, message)),
-    el("div.pair", {},
+    el("div.evidence", {},
       el("div", {}, el("h3", {}, "What a reader sees"), el("div.reading", { tabIndex: 0, dir: "auto" }, reading)),
       el("div", {}, el("h3", {}, "Weightiest evidence"), bothSides(tokens, 8))));
 }

@@ -76,7 +76,7 @@ function showSteps(stats) {
   const code = (text) => el("code", {}, text);
   const steps = [
     !stats.ready && [
-      "Teach it mail that you have already sorted: ", code("spamd learn --ham ~/Maildir/cur"), " and ",
+      "Teach it mail that you have already sorted: ", code("spamd learn --ham ~/Maildir"), " and ",
       code("spamd learn --spam ~/Maildir/.Junk"), ". An mbox or a folder of messages works too.",
     ],
     !stats.last_scanned && [

@@ -4,25 +4,30 @@ import { latestOnly } from "./api.js";
 import { $, compact, el, foreign, onSearch, show, signed } from "./view.js";
 
 const EACH_SIDE = 12;
+const LONGEST = 40;
+const LEAST_WEIGHT = 0.005;
 const ask = latestOnly();
 
 export const side = (weight) => (weight > 0 ? "spam" : weight < 0 ? "ham" : "idle");
 
-export function evidenceTable(title, tokens) {
-  const most = Math.max(...tokens.map((token) => Math.abs(token.weight))) || 1;
+function evidenceTable(title, tokens, beside = tokens) {
+  const most = Math.max(...beside.map((token) => Math.abs(token.weight))) || 1;
   const heads = [title, "Spam", "Ham", "Weight"].map((text) => el("th", { scope: "col" }, text));
   const row = ({ field, text, spam, ham, weight }) =>
     el(`tr.${side(weight)}`, { style: { "--strength": `${(100 * Math.abs(weight)) / most}%` } },
-      el("td.cut", {}, foreign(text), field !== "text" && el("span.soft", {}, ` ${field}`)),
+      el("td", {}, foreign(text.length > LONGEST ? `${text.slice(0, LONGEST)}…` : text), " ",
+        field !== "text" && el("span.soft", {}, field)),
       el("td", {}, compact(spam)), el("td", {}, compact(ham)), el("td", {}, signed(weight, 2)));
   return el("table", {}, el("thead", {}, el("tr", {}, heads)), el("tbody", {}, tokens.map(row)));
 }
 
 export function bothSides(tokens, each = EACH_SIDE) {
-  const strongest = tokens.toSorted((a, b) => Math.abs(b.weight) - Math.abs(a.weight));
+  const strongest = tokens
+    .filter(({ weight }) => Math.abs(weight) >= LEAST_WEIGHT)
+    .sort((a, b) => Math.abs(b.weight) - Math.abs(a.weight));
   return el("div.sides", {}, ["spam", "ham"].map((label) => {
     const some = strongest.filter((token) => side(token.weight) === label).slice(0, each);
-    return some.length && evidenceTable(`For ${label}`, some);
+    return some.length && evidenceTable(`For ${label}`, some, strongest);
   }));
 }
 
