@@ -1,4 +1,4 @@
-"""Print the tables of docs/accuracy.md: python bench/accuracy.py INDEX...
+"""Print the tables of docs/accuracy.md: python -m bench.accuracy INDEX...
 
 Each INDEX is a corpus in TREC's layout. bogofilter takes a process a message, so with it the
 run lasts about half a minute for each thousand messages.
@@ -7,12 +7,12 @@ run lasts about half a minute for each thousand messages.
 import argparse
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from accuracy_trials import CONDITIONS, Bogofilter, Mail, Result, Spamd, Trial, everything
-
+from bench.accuracy_trials import CONDITIONS, Bogofilter, Result, Spamd, Trial, everything
+from bench.meters import table
+from bench.samples import Mail
 from spamd.cli.eval import MODELS
 from spamd.evaluation.corpus import read_index
 from spamd.evaluation.measures import Scores
@@ -23,12 +23,6 @@ NEAR = 0.05
 Corpora = dict[str, list[Mail]]
 Run = list[list[Result]]
 """One filter's results on each corpus."""
-
-
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n{title}\n")
-    for row in (headings, ["---"] * len(headings), *rows):
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def area(results: list[Result]) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol
 
+from bench.samples import Mail
 from spamd.evaluation.replay import ScratchFilter
 from spamd.mail.reading import read, visible_text
 from spamd.settings import Scoring
@@ -19,11 +20,6 @@ IMBALANCE = 10
 OTHER = {"spam": "ham", "ham": "spam"}
 
 _read = cache(read)
-
-
-class Mail(NamedTuple):
-    label: str
-    raw: bytes
 
 
 class Result(NamedTuple):

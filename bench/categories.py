@@ -1,4 +1,4 @@
-"""Categories against scikit-learn's MultinomialNB: python bench/categories.py SPAMASSASSIN_INDEX
+"""Categories against scikit-learn's MultinomialNB: python -m bench.categories SPAMASSASSIN_INDEX
 
 Every second message is taught and the others are judged. No category counts as a wrong answer.
 """
@@ -9,10 +9,10 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from categories_mail import Mail, category_model, load, site_model
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
+from bench.categories_mail import Mail, category_model, load, site_model
 from spamd.bayes.categories import choose
 from spamd.store.counts import Counts
 

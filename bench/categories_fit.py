@@ -1,4 +1,4 @@
-"""Fit the weights in spamd/bayes/categories.py: python bench/categories_fit.py CORPORA
+"""Fit the weights in spamd/bayes/categories.py: python -m bench.categories_fit CORPORA
 
 CORPORA holds spamassassin/, enron1/, enron3/ and enron5/. Three kinds of category (mailing lists,
 one person's mailbox, generated form letters) are each tried with few and many lessons, one and
@@ -12,9 +12,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from categories_mail import Mail, category_model, load, mail_of, site_model
 from sklearn.linear_model import LogisticRegression
 
+from bench.categories_mail import Mail, category_model, load, mail_of, site_model
 from spamd.bayes.categories import Signs, likeliest
 
 JUDGED = 200

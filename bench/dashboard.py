@@ -1,4 +1,4 @@
-"""How fast the admin's queries are after a million scans: python bench/dashboard.py INDEX
+"""How fast the admin's queries are after a million scans: python -m bench.dashboard INDEX
 
 Half of the corpus is taught. The verdicts on the other half are stored over and over, spread across
 a month, by the function that the daemon stores its scans with. Then a daemon with one worker is
@@ -16,8 +16,6 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from msgspec.structs import replace
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from spamd import settings_file
 from spamd.service.door import scan_record

@@ -1,4 +1,4 @@
-"""Fit the calibration in spamd/bayes/textbook.py: python bench/textbook_fit.py INDEX [INDEX ...]
+"""Fit the calibration in spamd/bayes/textbook.py: python -m bench.textbook_fit INDEX [INDEX ...]
 
 Each corpus is replayed, scoring a message and then learning it. The fit is for `multinomial`.
 """

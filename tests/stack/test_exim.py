@@ -22,7 +22,7 @@ def test_exim_stamps_rejects_and_defers(home):
         exim.converse(session(b"x-spam-flag: NO\r\n" + message("spam")))
         exim.converse(session(b"X-Spam-Flag: YES\r\n" + message("ham")))
 
-        spam, ham = exim.stored()
+        ham, spam = sorted(exim.stored(), key=lambda stored: b"<spam." in stored)
         for label, stored in (("spam", spam), ("ham", ham)):
             ours = spamd.run("filter", input=stored).stdout
             assert status(stored) == label and status(stored, "id") == status(ours, "id")
