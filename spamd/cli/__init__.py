@@ -34,16 +34,18 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option(
-    "--config", metavar="FILE", help="The settings. Default: $SPAMD_CONFIG, /etc/spamd/config.toml."
+    "--config",
+    metavar="FILE",
+    help="Settings. Default: $SPAMD_CONFIG, else /etc/spamd/config.toml.",
 )
-@click.option("--db", metavar="FILE", help="The database. Default: $SPAMD_DB, then store.path.")
+@click.option("--db", metavar="FILE", help="The database. Default: $SPAMD_DB, else store.path.")
 @click.version_option(package_name="spamd")
 @click.pass_context
 def spamd(ctx: click.Context, config: str | None, db: str | None) -> None:
     """A spam filter that learns from your feedback, and forgets exactly.
 
     A PATH is a message file, an mbox, a Maildir or a folder of messages. With no PATH, or with
-    -, standard input is read.
+    -, standard input is read. `spamd COMMAND --help` explains a command.
     """
     ctx.obj = Context(config, db)
 

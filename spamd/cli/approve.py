@@ -18,9 +18,10 @@ from spamd.lessons import Selection
 @click.option("--all", "everything", is_flag=True, help="Every lesson that waits.")
 @click.pass_obj
 def command(context: Context, selection: Selection, everything: bool) -> None:
-    """Let lessons count that wait because their teacher passed the daily limit.
+    """Accept lessons that wait over a teacher's daily limit.
 
-    `spamd lessons --waiting` lists them, and `spamd forget --waiting` turns them down.
+    Give --all, or choose with the other options. `spamd lessons --waiting` lists them, and
+    `spamd forget --waiting` turns them down.
     """
     if selection == Selection() and not everything:
         raise UsageError("say whose lessons to approve with --by WHO, or give --all")

@@ -10,7 +10,10 @@ from spamd.cli.output import say
 @click.argument("file")
 @click.pass_obj
 def command(context: Context, file: str) -> None:
-    """Write a consistent copy of the model to FILE, while the daemon runs."""
+    """Write a consistent copy of the model to FILE.
+
+    The daemon may be running. An existing FILE is replaced once the copy is whole.
+    """
     from spamd.service import upkeep
 
     upkeep.backup(context.settings, file)

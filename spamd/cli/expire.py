@@ -23,8 +23,8 @@ from spamd.settings import Expire
 def command(context: Context, days: float | None, keep: int | None, dry_run: bool) -> None:
     """Drop old lessons, and give their space back.
 
-    Without options it follows [expire] in the settings. The model stays trained: age alone
-    never takes a label's newest 200 messages, nor --keep its last scoring.min_lessons.
+    Without --days and --keep it follows [expire] in the settings. The model stays trained: --days
+    spares each label's newest 200 messages, and --keep never goes below scoring.min_lessons.
     """
     rule = Expire(days, keep) if days or keep else context.settings.expire
     if rule == Expire():

@@ -20,7 +20,7 @@ REASONS = {
 @json_option
 @click.option("--user", metavar="NAME", help="Blend in this user's own lessons.")
 @click.option(
-    "--limit", type=click.IntRange(1), default=25, metavar="N", help="Show N tokens (25)."
+    "--limit", type=click.IntRange(1), default=25, metavar="N", help="Show N tokens (default 25)."
 )
 @click.argument("path", required=False)
 @click.pass_obj
@@ -29,7 +29,8 @@ def command(
 ) -> None:
     """Show the tokens that decided a message's verdict.
 
-    Spam and ham are the taught messages that held the token. A positive weight speaks for spam.
+    The spam and ham columns count the taught messages that held the token, and a positive weight
+    speaks for spam. With no PATH, the message is read from standard input.
     """
     from spamd.service.scanner import Scanner
 

@@ -17,10 +17,10 @@ from spamd.verdict import Verdict
 @click.option("--user", metavar="NAME", help="Blend in this user's own lessons.")
 @click.pass_obj
 def command(context: Context, user: str | None) -> None:
-    """Copy a message from standard input to standard output, with the verdict headers.
+    """Add the verdict headers to a message in a pipe.
 
-    For procmail, maildrop and Sieve. It exits 0 for spam too, and marks the message
-    `unscored` if the model cannot be read.
+    Copies standard input to standard output, for procmail, maildrop and Sieve. It exits 0 for
+    spam too, and marks the message `unscored` if the model cannot be read.
     """
     limits = context.settings.limits
     raw = sys.stdin.buffer.read(limits.message_bytes + 1)

@@ -33,8 +33,9 @@ def command(
 ) -> int:
     """Take lessons back, as if they had never been taught.
 
-    It takes those that match every option given. With a PATH, or with none of --by, --since,
-    --batch, --id and --waiting, only lessons on the messages given.
+    Name the messages with PATH, or choose lessons with --by, --since, --batch, --id or
+    --waiting. With neither, messages are read from standard input. A lesson goes only if it
+    matches everything given, so --user and --category just narrow the choice.
     """
     if paths and selection.ids:
         raise UsageError("--id names the message; leave out PATH")

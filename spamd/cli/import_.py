@@ -11,13 +11,14 @@ from spamd.lessons import teacher_name
 
 
 @click.command("import")
-@click.option("--by", metavar="WHO", default="import", help="The teacher to record (import).")
+@click.option("--by", metavar="WHO", default="import", help="Its teacher (default: import).")
 @click.argument("file", type=click.File("rb"), default="-")
 @click.pass_obj
 def command(context: Context, by: str, file: BinaryIO) -> None:
-    """Seed the model from bogofilter's word list, as one batch that can be undone.
+    """Seed the model from bogofilter's word list.
 
-    FILE, or standard input, holds the output of `bogoutil -d wordlist.db`.
+    FILE, or standard input, holds the output of `bogoutil -d wordlist.db`. It becomes one batch,
+    which `spamd forget --batch` takes back.
     """
     from spamd.service import importing
     from spamd.service.writer import Writer

@@ -10,7 +10,7 @@ from spamd.lessons import Selection
 
 @click.command()
 @selection_options
-@click.option("--teachers", is_flag=True, help="One line for each teacher instead.")
+@click.option("--teachers", is_flag=True, help="Count all lessons by teacher instead.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 @json_option
 @click.pass_obj

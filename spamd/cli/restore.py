@@ -10,9 +10,10 @@ from spamd.cli.output import say
 @click.argument("file")
 @click.pass_obj
 def command(context: Context, file: str) -> None:
-    """Replace the model with the backup in FILE, while the daemon runs.
+    """Replace the model with the backup in FILE.
 
-    The file is checked first; one that is cut, damaged or foreign changes nothing.
+    The daemon may be running. The file is checked first; one that is cut, damaged or foreign
+    changes nothing.
     """
     from spamd.service import upkeep
 

@@ -21,7 +21,7 @@ _OPTIONS = (
     click.option(
         "--since", metavar="TIME", help="Lessons since 2h, 3d, today or 2026-05-01T09:30."
     ),
-    click.option("--batch", metavar="BATCH", help="Lessons of one command, as `lessons` shows it."),
+    click.option("--batch", metavar="BATCH", help="Lessons of this batch; see `spamd lessons`."),
     click.option("--id", "id", metavar="ID", help="Lessons on the message with this id."),
     click.option("--user", metavar="NAME", help="Lessons in this user's own model."),
     click.option("--category", metavar="NAME", help="Lessons of this category."),

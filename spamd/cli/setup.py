@@ -14,7 +14,8 @@ from spamd.cli.recipes import Recipe
 def command(click_context: click.Context) -> None:
     """Print settings for Postfix, Dovecot, Exim or systemd.
 
-    They match this installation and its settings file. Printing them changes nothing.
+    They match this installation and its settings file. Printing them changes nothing: read
+    the text, and then follow the comment at its top.
     """
     context: Context = click_context.obj
     named = click_context.find_root().params.get("db") or os.environ.get("SPAMD_DB")
@@ -44,7 +45,7 @@ def postfix(recipe: Recipe, mode: str | None, service: str) -> None:
 @click.option("--junk", default="Junk", show_default=True, help="The users' spam folder.")
 @click.pass_obj
 def dovecot(recipe: Recipe, folder: str, junk: str) -> None:
-    """A shell script that files spam, and lets users teach by moving mail."""
+    """A shell script for filing spam and Junk-folder feedback."""
     _show(recipe, recipe.dovecot(folder, junk))
 
 
@@ -58,7 +59,7 @@ def exim(recipe: Recipe) -> None:
 @command.command()
 @click.pass_obj
 def systemd(recipe: Recipe) -> None:
-    """A hardened unit, spamd-bayes.service."""
+    """A hardened unit to save as spamd-bayes.service."""
     _show(recipe, recipe.systemd())
 
 

@@ -25,7 +25,7 @@ SHOWN_DAYS = 14
 @json_option
 @click.pass_obj
 def command(context: Context, as_json: bool) -> None:
-    """Show what was learned and scanned, and how often users corrected us.
+    """Show lessons, verdicts, corrections and latency.
 
     It works whether or not the daemon runs.
     """

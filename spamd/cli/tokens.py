@@ -12,9 +12,10 @@ from spamd.cli.inputs import one_message
 @click.argument("path", required=False)
 @click.pass_obj
 def command(context: Context, path: str | None) -> None:
-    """Print every token that is read from a message: field, tab, text.
+    """Print every token that is read from a message.
 
-    The single words come first, and then the pairs of neighbouring words.
+    Each line is a field, a tab and the text: first the single words, then the pairs of
+    neighbouring words. With no PATH, the message is read from standard input.
     """
     from spamd.mail.reading import describe
 

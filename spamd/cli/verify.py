@@ -11,7 +11,11 @@ from spamd.errors import DataError
 @click.option("--repair", is_flag=True, help="Rebuild the counts from the lessons.")
 @click.pass_obj
 def command(context: Context, repair: bool) -> None:
-    """Check the database, and that the counts equal the sum of the lessons."""
+    """Check that the database is whole and its counts are right.
+
+    The counts must equal the sum of the lessons. Exits 65 if they do not, or if the file is
+    damaged, which only `spamd restore` mends.
+    """
     from spamd.service import upkeep
 
     faults = upkeep.verify(context.settings, repair)

@@ -9,15 +9,22 @@ from spamd.cli.output import json_option, print_json, print_table, say
 @click.command()
 @json_option
 @click.option("--user", metavar="NAME", help="Look in this user's own model.")
-@click.option("--limit", type=click.IntRange(1), default=15, metavar="N", help="N each way (15).")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    default=15,
+    metavar="N",
+    help="With no WORD, list N for spam and N for ham (default 15).",
+)
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @click.pass_obj
 def command(
     context: Context, as_json: bool, user: str | None, limit: int, words: tuple[str, ...]
 ) -> None:
-    """Show in how many taught messages each word was, or list the most telling words.
+    """Look words up, or list the most telling ones.
 
-    Quote two words to ask for the pair. A positive weight speaks for spam.
+    The spam and ham columns count the taught messages that held the word, and a positive weight
+    speaks for spam. Quote two words to ask for the pair.
     """
     from spamd.service.reports import Reports
 
