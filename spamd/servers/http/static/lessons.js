@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { changed, forget } from "./teach.js";
 import { $, action, ago, el, foreign, now, number, plural, show, toast } from "./view.js";
 
-const LATEST = 6;
+const LATEST = 5;
 const MOST_TEACHERS = 200;
 let undoing = null;
 
@@ -48,8 +48,9 @@ function lessonRow({ id, at, teacher, label, model, waiting }) {
   const undo = action(() => forget({ id, by: teacher, ...where }));
   return el("li", {},
     el(`span.badge.cut.${model === "categories" ? "idle" : label}`, {}, label),
-    el("p.what.cut", {}, foreign(teacher), el("span.soft", {}, waiting ? " waiting" : "", ` ${id.slice(0, 8)}`)),
-    el("time.when.soft", {}, ago(at)),
+    el("div.what", {},
+      el("p.cut", {}, foreign(teacher)),
+      el("p.soft", {}, `${id.slice(0, 8)} · ${ago(at)}`, waiting && el("span.warn", {}, " · waiting"))),
     el("button.plain", { key: id + teacher + model, ariaLabel: `Undo ${label} lesson ${id}`, onclick: undo }, "Undo"));
 }
 

@@ -111,7 +111,7 @@ export function showOverview(stats, health) {
   showSteps(stats);
   const categories = Object.entries(stats.categories).map(([name, count]) => `${name} (${number(count)})`);
   $("footer").textContent = [
-    `Database ${(stats.bytes / 2 ** 20).toFixed(1)} MB`,
+    `Database ${(stats.bytes / 1e6).toFixed(1)} MB`,
     stats.users && plural(stats.users, "user model"),
     categories.length && `Categories: ${categories.join(", ")}`,
     stats.cluster && `Node ${stats.cluster.node} of ${stats.cluster.nodes.length}`,
