@@ -10,7 +10,8 @@ import sys
 import atheris  # type: ignore[import-untyped]
 
 with atheris.instrument_imports(include=["spamd.mail"]):
-    from spamd.mail import reading
+    # The reader imports html late, which would leave it without coverage.
+    from spamd.mail import html, reading  # noqa: F401
 
 
 def read_one(raw: bytes) -> None:

@@ -7,6 +7,8 @@ from functools import lru_cache
 import webencodings
 
 MAX_DETECTED_BYTES = 4096
+MIN_DOUBTED_CHARS = 16
+"""Fewer letters beyond ASCII than this are too few to overrule a Western label."""
 
 # The web's table maps these to windows-1252 or refuses them; mail uses them for what they say.
 _MAIL_CODECS = {
@@ -51,14 +53,15 @@ def decode(data: bytes, label: str = "") -> str:
         return data.decode(codec, "replace")
     if codec and codec.startswith(_WIDE):
         # Real wide text has zero bytes in its spaces and line ends, unless it is a few words.
-        if b"\0" in data or not data.isascii():
+        if b"\0" in data or "\ufffd" in data.decode("utf-8", "replace"):
             return data.decode(codec, "replace")
     elif data.isascii():
         return data.decode("iso2022_jp_ext" if b"\x1b$" in data else "ascii", "replace")
     # Other charsets are almost never valid UTF-8 by chance, so UTF-8 outranks the label.
-    for candidate in ("utf-8", codec):
-        if candidate and (text := _if_it_fits(data, candidate)) is not None:
-            return text
+    if (text := _if_it_fits(data, "utf-8", 4 if codec in (None, "utf-8") else 10)) is not None:
+        return text
+    if codec and not _is_mislabelled(data, codec) and (text := _if_it_fits(data, codec, 10)):
+        return text
     return data.decode(_detected(data), "replace")
 
 
@@ -74,14 +77,22 @@ def _codec(label: str) -> str | None:
     return _SUPERSETS.get(name, name)
 
 
-def _if_it_fits(data: bytes, codec: str) -> str | None:
+def _is_mislabelled(data: bytes, codec: str) -> bool:
+    """Programs label anything as Western, and any bytes fit; but Western text is mostly ASCII."""
+    if codec != "cp1252":
+        return False
+    beyond_ascii = len(data) - len(data.decode("ascii", "ignore"))
+    return beyond_ascii >= MIN_DOUBTED_CHARS and beyond_ascii * 3 > len(data)
+
+
+def _if_it_fits(data: bytes, codec: str, one_in: int) -> str | None:
     """Decode, allowing the few bad bytes that a cut or a list's footer leaves."""
     text = data.decode(codec, "replace")
     damaged = text.count("\ufffd")
     if not damaged:
         return text
     beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return text if damaged * 10 <= beyond_ascii else None
+    return text if damaged * one_in <= beyond_ascii else None
 
 
 def _detected(data: bytes) -> str:

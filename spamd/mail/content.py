@@ -1,7 +1,7 @@
 """What a mail client shows of a message's parts: the text, and the things around it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spamd.mail import charsets, headers, mime, sampling, transfer
 from spamd.mail.headers import Fields, Raw
@@ -125,11 +125,12 @@ def _read_part(data: bytes, part: Part, content: Content, crowd: int, depth: int
 def _read_enclosed(data: bytes, part: Part, content: Content, crowd: int, depth: int) -> str:
     """The splitter opens enclosed messages, except those under a transfer encoding."""
     fields = part.fields
-    inner = Content(links=content.links, images=content.images, file_names=content.file_names)
+    inner = replace(content, texts=[])  # the other lists are shared
     if data and depth < MAX_ENCODED_MESSAGE_DEPTH:
         message = transfer.decode(data, part.encoding)
         pairs, body = headers.split(message, headers.message_start(message))
         fields = headers.first_values(pairs)
         _read_parts(message, mime.parts(message, fields, body), inner, crowd * 2, depth + 1)
+        content.hides_text = inner.hides_text
     shown = [headers.text(fields.get(name, "")) for name in ("from", "subject")]
     return "\n".join(shown + inner.texts)

@@ -1,57 +1,50 @@
 """Take the text that no reader sees out of a parsed HTML document."""
 
-import re
-from collections import Counter
-from collections.abc import Callable
-
 from turbohtml import Document, Element, Text
 
 from spamd.mail import styles
+from spamd.mail.sheets import BOX, INK, SIZE, VISIBILITY, Sheet
 from spamd.mail.styles import Colour, Style
 
-MAX_SHEET_CHARS = 64 * 1024
-MAX_SHEET_RULES = 20
 MAX_STYLES = 1500
 MAX_STYLED_ELEMENTS = 8000
 """The parser copies misnested tags, so there can be far more elements than tags."""
 
-_RULE = re.compile(r"([^{}]*+)\{([^{}]*+)\}|[^{}]*+[{}]?")
-_CONDITIONAL_RULES = re.compile(r"@[^{};@]*+\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*+\}")
-_SIMPLE_SELECTOR = re.compile(r"[a-z]*([.#][A-Za-z][\w-]*)", re.ASCII)
-_NAMES = re.compile(r"[.#][\w-]+")
+_PAINTABLE = frozenset(("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th"))
 _PLAIN = Style()
 
 Looks = dict[Element, Style]
 
 
-def remove_hidden(document: Document) -> bool:
+def remove_hidden(document: Document, max_selectors: int) -> bool:
     """Remove hidden text, and say whether there was any."""
-    sheet = " ".join([element.text for element in document.select("style")])[:MAX_SHEET_CHARS]
+    sheet = Sheet(document, max_selectors)
     document.remove("style,script,title,template,iframe,noembed,noframes")
     looks = _looks(document)
     hidden: list[Element | Text] = []
-    hidden += _hidden_by_sheet(document, sheet)
+    hidden += sheet.hidden(document)
     papers = {style.background for style in looks.values()} | {styles.WHITE}
     suspect = {
         style: style.removed or style.tiny or style.invisible or _may_blend(style.colour, papers)
         for style in set(looks.values())
     }
     # A style sheet may paint a background that we do not follow.
-    painted = "background" in sheet
+    painted = "background" in sheet.text
     known_papers: dict[Element, Colour] = {}
     for element, style in looks.items():
         if not suspect[style]:
             continue
         if style.removed:
-            hidden.append(element)
+            if not sheet.may_show(element, BOX, inline=element.attr("hidden") is None):
+                hidden.append(element)
         elif style.tiny:
-            hidden += _inheriting(element, looks, lambda own: own.tiny is not None)
+            hidden += _inheriting(element, looks, sheet, SIZE)
         elif style.invisible:
-            hidden += _inheriting(element, looks, lambda own: own.invisible is not None)
+            hidden += _inheriting(element, looks, sheet, VISIBILITY)
         elif style.colour and styles.blends(
             style.colour, _paper(element, looks, known_papers, painted)
         ):
-            hidden += _inheriting(element, looks, lambda own: bool(own.colour or own.background))
+            hidden += _inheriting(element, looks, sheet, INK)
     had_words = False
     for node in hidden:
         had_words = had_words or any(map(str.isalpha, node.text[:200]))
@@ -65,7 +58,7 @@ def _looks(document: Document) -> Looks:
     for element in document.select("[style]")[:MAX_STYLED_ELEMENTS]:
         declarations = element.attr("style")
         if (style := parsed.get(declarations)) is None:
-            style = styles.parse(declarations or "") if len(parsed) < MAX_STYLES else _PLAIN
+            style = styles.parse(declarations or "") if len(parsed) < MAX_STYLES else styles.UNREAD
             parsed[declarations] = style
         looks[element] = style
     for element in document.select("font[color],[bgcolor],[background],[hidden]")[
@@ -76,10 +69,12 @@ def _looks(document: Document) -> Looks:
 
 
 def _with_attributes(element: Element, style: Style) -> Style:
-    ink, paper = element.attr("color"), element.attr("bgcolor")
+    ink = element.attr("color") if element.tag == "font" else None
+    paper = element.attr("bgcolor") if element.tag in _PAINTABLE else None
+    hidden = element.attr("hidden") is not None and "display" not in (element.attr("style") or "")
     background = styles.colour(paper[:60]) if paper else None
     return Style(
-        style.removed or element.attr("hidden") is not None,
+        style.removed or hidden,
         style.tiny,
         style.invisible,
         style.colour or (styles.colour(ink[:60]) if ink else None),
@@ -107,10 +102,10 @@ def _paper(element: Element, looks: Looks, known: dict[Element, Colour], painted
     return paper
 
 
-def _inheriting(root: Element, looks: Looks, overrides: Callable[[Style], bool]) -> list[Text]:
+def _inheriting(root: Element, looks: Looks, sheet: Sheet, way: str) -> list[Text]:
     """The text under `root`, leaving out the elements that set the property afresh."""
     found = []
-    pending = [root]
+    pending = [] if sheet.may_show(root, way, inline=root.tag != "font") else [root]
     while pending:
         for child in pending.pop():
             if isinstance(child, Text):
@@ -118,27 +113,15 @@ def _inheriting(root: Element, looks: Looks, overrides: Callable[[Style], bool])
                     found.append(child)
             elif (
                 isinstance(child, Element)
-                and not overrides(looks.get(child, _PLAIN))
+                and not _sets(looks.get(child, _PLAIN), way)
+                and not sheet.may_show(child, way)
                 and not child.matches("a[href],font[size]")  # these bring looks of their own
             ):
                 pending.append(child)
     return found
 
 
-def _hidden_by_sheet(document: Document, sheet: str) -> list[Element]:
-    """Follow only rules that nothing can override: a mistake here would hide text from us."""
-    if not sheet:
-        return []
-    selectors = []
-    for selector_list, declarations in _RULE.findall(_CONDITIONAL_RULES.sub("", sheet))[:200]:
-        style = styles.parse(declarations)
-        if style.removed or style.invisible:
-            selectors += selector_list.replace("<!--", "").split(",")
-    if not selectors:
-        return []
-    mentions = Counter(_NAMES.findall(sheet))
-    simple = [found for name in selectors if (found := _SIMPLE_SELECTOR.fullmatch(name.strip()))]
-    chosen = [found[0] for found in simple if mentions[found[1]] == 1][:MAX_SHEET_RULES]
-    if not chosen:
-        return []
-    return document.select(f":is({','.join(chosen)}):not([style*=display],[style*=visibility])")
+def _sets(style: Style, way: str) -> bool:
+    if way == INK:
+        return bool(style.colour or style.background)
+    return (style.tiny if way == SIZE else style.invisible) is not None

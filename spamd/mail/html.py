@@ -17,10 +17,12 @@ _BLOCKS = """
 """.split()  # noqa: SIM905
 _INLINE = f":not({','.join(_BLOCKS)})"
 _UNSHOWN = re.compile(
-    r"<(?:!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1|\Z)[^<>]*+>?)", re.DOTALL | re.IGNORECASE
+    r"<(?:!--.*?(?:-->|\Z)|(style|script|title)\b.*?(?:</\1|\Z)[^<>]*+>?)",
+    re.DOTALL | re.IGNORECASE,
 )
-_BLOCK_TAG = re.compile(r"</?(?:p|br|div|t[dhr]|li|h[1-6r])\b[^<>]*+>", re.IGNORECASE)
-_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
+_TAG_END = r"""(?:[^<>=]++|=\s*+(?:"[^<"]*+"|'[^<']*+')?+)*+>"""
+_BLOCK_TAG = re.compile(r"</?(?:p|br|div|t[dhr]|li|h[1-6r])\b" + _TAG_END, re.IGNORECASE)
+_TAG = re.compile(r"<[a-zA-Z/!?]" + _TAG_END)
 
 
 class Page(NamedTuple):
@@ -40,7 +42,7 @@ def read_html(markup: str, max_tags: int = MAX_TAGS) -> Page:
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
     links = [element.attr("href") or "" for element in document.select("a[href],area[href]")]
     images = [element.attr("src") or "" for element in document.select("img[src]")]
-    hides_text = remove_hidden(document)
+    hides_text = remove_hidden(document, max_tags // 4)
     # With comments and inline tags gone, the pieces of a word become neighbours and merge.
     root = document.strip_tags(_INLINE).root
     if root is None:

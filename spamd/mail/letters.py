@@ -3,12 +3,14 @@
 import re
 import unicodedata
 
-# Format characters, variation selectors and fillers: they take no room, and NFKC keeps them.
+# Format characters, variation selectors and fillers take no room, and NFKC keeps them.
+# Combining underlines and strokes (U+0332 to U+0337) only decorate a letter.
 _INVISIBLE = re.compile(
-    "[\u00ad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
-    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef]+"
+    "[\u00ad\u0332-\u0337\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e01ef]+"
 )
-# Each Cyrillic, Greek, Armenian or phonetic letter, and then the Latin letter that it passes for.
+# Each Cyrillic, Greek or Armenian letter, and then the Latin letter that it passes for.
 _CYRILLIC_TWINS = (
     "\u0410A\u0412B\u0415E\u041aK\u041cM\u041dH\u041eO\u0420P\u0421C\u0422T\u0423Y\u0425X"
     "\u0430a\u0435e\u043eo\u0440p\u0441c\u0443y\u0445x\u043ak"
@@ -22,8 +24,12 @@ _OTHER_TWINS = (
 _TWINS = _CYRILLIC_TWINS + _OTHER_TWINS
 _TO_LATIN = str.maketrans(_TWINS[::2], _TWINS[1::2])
 _TO_CYRILLIC = str.maketrans(_CYRILLIC_TWINS[1::2], _CYRILLIC_TWINS[::2])
+_SMALL_CAPITALS = "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢ"
+_FROM_SMALL_CAPITALS = str.maketrans(_SMALL_CAPITALS, "abcdefghijklmnopqrstuvwyz")
+_ANY_SMALL_CAPITAL = re.compile(f"[{_SMALL_CAPITALS}]")
 _FOREIGN = "\u0370-\u058f"
 _ANY_FOREIGN = re.compile(f"[{_FOREIGN}]")
+_ANY_LOOK_ALIKE = re.compile(f"[{_FOREIGN}{_SMALL_CAPITALS}]")
 _LATIN_BESIDE_FOREIGN = re.compile(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
 _WORD = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[A-Za-z]")
@@ -43,8 +49,11 @@ def normalise(text: str) -> str:
     if len(text) > 2 * half:
         # One character can expand to 18, which must not multiply the work that follows.
         text = f"{text[:half]} {text[-half:]}"
-    if _LATIN_BESIDE_FOREIGN.search(text):
-        text = _WORD.sub(_in_one_script, text)
+    if _ANY_LOOK_ALIKE.search(text):
+        if _ANY_SMALL_CAPITAL.search(text):
+            text = text.translate(_FROM_SMALL_CAPITALS)
+        if _LATIN_BESIDE_FOREIGN.search(text):
+            text = _WORD.sub(_in_one_script, text)
     return text.replace("\u0130", "i").lower()
 
 

@@ -39,7 +39,10 @@ _ADDED_NAME = re.compile(
     r"spam|virus|scan|filter|status|score|bogo|deliver|received|return-path|envelope|original"
     r"|authentic|keywords|label|uid|length|lines|^bcc|^arc-|^x-(?:ms-|microsoft|mozilla|gm-|imap)"
 )
-_WEEKDAY = re.compile(" (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),")
+_DATE = re.compile(
+    r" (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[, ]"
+    r"|\d\d? (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) )"
+)
 _FINAL_DELIVERY = re.compile("with (?i:(?:UTF8)?(?:LMTP|IMAP|POP|MAPI))")
 _PUBLIC_ADDRESS = re.compile(
     r"[\[( ](?:(?!(?:127|10|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.)\d+\.\d+\.\d+\.\d"
@@ -67,10 +70,10 @@ def _relays(received: list[str]) -> list[str]:
     hops: list[str] = []
     for value in received[:MAX_RECEIVED_FIELDS]:
         # A hop's text ends where its queue id, recipient or date begins.
-        hop = " ".join(value[:MAX_HOP_CHARS].partition(";")[0].split())
-        hop = hop.partition(" id ")[0].partition(" for ")[0]
-        if "," in hop:
-            hop = _WEEKDAY.split(hop)[0]
+        hop, semicolon, _ = value[:MAX_HOP_CHARS].partition(";")
+        hop = " ".join(hop.split()).partition(" id ")[0].partition(" ID ")[0].partition(" for ")[0]
+        if not semicolon or "," in hop:
+            hop = _DATE.split(hop)[0]
         is_outside = hops or _PUBLIC_ADDRESS.search(f" {hop}".partition(" by ")[0])
         if is_outside and not _FINAL_DELIVERY.search(hop):
             hops.append(hop)

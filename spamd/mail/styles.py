@@ -9,6 +9,8 @@ Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 UNKNOWN: Colour = (-999, -999, -999)
 """An image, or a colour that we cannot read: text is taken to show against it."""
+CLEAR: Colour = (999, 999, 999)
+"""Transparent ink, which blends with any background."""
 
 MAX_STYLE_CHARS = 2000
 MIN_CONTRAST = 24
@@ -33,6 +35,8 @@ _NAMED: dict[str, Colour] = {
     "silver": (192, 192, 192),
 }
 _SEE_THROUGH = re.compile(r"transparent|rgba\(.*,\s*0(?:\.0+)?\s*\)")
+_TRANSLUCENT = re.compile(r"rgba?\(.*[,/]\s*0?\.\d")
+_FONT_WEIGHT = re.compile(r"^(?:normal|[1-9]\d*) +(?=[\d.])")
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})")
 _LENGTH = re.compile(r"(-?\d{0,9}\.?\d{1,9})\s*([a-z%]*)")
@@ -50,27 +54,34 @@ class Style(NamedTuple):
     background: Colour | None = None
 
 
+UNREAD = Style(False, False, False, UNKNOWN, UNKNOWN)
+"""Stands for a style that is over a budget: it may undo any hiding."""
+
+
+def without_comments(css: str) -> str:
+    return _COMMENT.sub("", css)
+
+
 def parse(declarations: str) -> Style:
     """Read a style attribute, or the body of a style sheet's rule."""
-    return _parse(declarations) if len(declarations) <= MAX_STYLE_CHARS else Style()
+    return _parse(declarations) if len(declarations) <= MAX_STYLE_CHARS else UNREAD
 
 
 @lru_cache(maxsize=1024)
 def _parse(declarations: str) -> Style:
     rules: dict[str, str] = {}
-    for declaration in _COMMENT.sub("", declarations.lower()).split(";"):
+    for declaration in without_comments(declarations.lower()).split(";"):
         name, _, value = declaration.partition(":")
         if not rules.get(name := name.strip(), "").endswith("important"):
             rules[name] = value.strip()
-    size = _pixels(rules.get("font-size") or rules.get("font", "").removeprefix("normal "))
+    size = _pixels(rules.get("font-size") or _FONT_WEIGHT.sub("", rules.get("font", "")))
     sized = "font-size" in rules or "font" in rules
-    ink = rules.get("color")
     visibility = rules.get("visibility")
     return Style(
-        removed=_is_removed(rules) or bool(ink and _SEE_THROUGH.match(ink)),
+        removed=_is_removed(rules),
         tiny=(size is not None and size < MIN_FONT_PIXELS) if sized else None,
         invisible=visibility.startswith(("hidden", "collapse")) if visibility else None,
-        colour=colour(ink) if ink else None,
+        colour=_ink(rules),
         background=_background(rules),
     )
 
@@ -91,14 +102,24 @@ def colour(value: str) -> Colour:
 def blends(ink: Colour, paper: Colour) -> bool:
     """Whether text of one colour disappears against the other."""
     distance = sum(abs(one - other) for one, other in zip(ink, paper, strict=True))
-    return ink != UNKNOWN and distance < MIN_CONTRAST
+    return ink == CLEAR or (ink != UNKNOWN and distance < MIN_CONTRAST)
+
+
+def _ink(rules: dict[str, str]) -> Colour | None:
+    if not (value := rules.get("color")):
+        return None
+    if "background-clip" in rules or "-webkit-background-clip" in rules:
+        return UNKNOWN  # the letters are cut out of the background
+    return CLEAR if _SEE_THROUGH.match(value) else colour(value)
 
 
 def _background(rules: dict[str, str]) -> Colour | None:
     if "(" in rules.get("background-image", "") or "url(" in rules.get("background", ""):
         return UNKNOWN
     value = rules.get("background-color") or rules.get("background")
-    return None if not value or value == "none" or _SEE_THROUGH.match(value) else colour(value[:60])
+    if not value or value == "none" or _SEE_THROUGH.match(value):
+        return None
+    return UNKNOWN if _TRANSLUCENT.match(value[:60]) else colour(value[:60])
 
 
 def _is_removed(rules: dict[str, str]) -> bool:
@@ -107,10 +128,12 @@ def _is_removed(rules: dict[str, str]) -> bool:
         return any(length is not None and length < limit for length in lengths)
 
     clipped = rules.get("overflow", "").startswith("hidden")
+    placed = rules.get("position", "").startswith(("absolute", "fixed", "relative"))
     return (
-        rules.get("display", "").startswith("none")
+        rules.get("display", "").partition("!")[0].rstrip() == "none"
         or below(MIN_OPACITY, "opacity")
-        or below(OFF_SCREEN_PIXELS, "left", "top", "text-indent", "margin-left")
+        or below(OFF_SCREEN_PIXELS, "text-indent", "margin-left")
+        or (placed and below(OFF_SCREEN_PIXELS, "left", "top"))
         or (clipped and below(MIN_FONT_PIXELS, "height", "max-height", "width", "max-width"))
     )
 

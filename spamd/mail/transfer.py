@@ -45,7 +45,11 @@ def _without_footer(data: bytes) -> bytes:
     marks = [found for mark in (b" ", b"-", b"_", b".") if (found := data.find(mark)) >= 0]
     if not marks:
         return data
-    line_start = data.rfind(b"\n", 0, min(marks)) + 1
+    first = min(marks)
+    # Words after the closing padding, on its line.
+    if data.endswith(b"=", 0, first) and data.find(b"=", first) < 0 and len(data) - first < 60:
+        return data[:first]
+    line_start = data.rfind(b"\n", 0, first) + 1
     body, footer = data[:line_start], data[line_start:]
     # Stray characters inside the data are no footer: they must not hide what follows them.
     is_prose = footer.count(b" ") * 25 > len(footer) or footer.startswith((b"--", b"__"))

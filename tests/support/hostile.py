@@ -78,6 +78,29 @@ CASES: dict[str, Callable[[], bytes]] = {
     "nested hidden text": lambda: _html(b"<div hidden>x" * 3900 + b"</div>" * 3900),
     "7,000 styles": lambda: _html(_many(b"<p style='color:#11#N;background:#ee#N'>", 7000)),
     "a 1 MB style sheet": lambda: _html(b"<style>" + b"@a{" * 350_000 + b"</style>"),
+    "style sheets in 150 parts": lambda: _around(
+        b"Content-Type: text/html\n\n#N<style>" + b"a,b{color:red}" * 900 + b"</style><p hidden>",
+        149,
+    ),
+    "long declarations in 150 parts": lambda: _around(
+        b"Content-Type: text/html\n\n#N<style>a{" + b"color:a;" * 1600 + b"}</style><p hidden>", 149
+    ),
+    "a sheet against misnested classes": lambda: _html(
+        b"<style>.x{color:red!important}</style><p>"
+        + _many(b"<b style=color:#fff class='#N" + b" a" * 95 + b"'>", 400)
+        + b"<p>x" * 7000
+        + b"<p style=color:red>"
+    ),
+    "1 MB of open attributes": lambda: _html(b"<a b='" * 9000 + b'<a ="' + b" =" * 500_000),
+    "shown again after a long sheet": lambda: _html(
+        b"<style>" + b" " * 70_000 + b"p{display:block!important}</style><p style=display:none>"
+    ),
+    "shown again after many styles": lambda: _html(
+        _many(b"<i style=top:#Npx></i>", 1400)
+        + b"<div style=font-size:0>"
+        + _many(b"<i style=left:#Npx></i>", 200)
+        + b"<p style=font-size:9pt>"
+    ),
     "1 MB of hidden filler": lambda: _html(b"<div hidden>" + _words(130_000) + b"</div>"),
     "a 5 MB comment": lambda: _html(b"<!--" + _words(600_000) + b"-->"),
     "a 5 MB inline image": lambda: _html(b'<img src="data:' + b"QUJD" * 1_250_000 + b'">'),

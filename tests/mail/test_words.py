@@ -1,0 +1,56 @@
+"""Token ids are storage format: a change here needs a new `reading.TOKENIZER`."""
+
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spamd.bayes.layout import GROUP_SHIFT
+from spamd.mail import words
+from spamd.mail.reading import TOKENIZER, describe
+
+MASK = (1 << 64) - 1
+GOLDEN_MESSAGE = "From: ann\nSubject: Café\n\nLemon $5 发票".encode()
+GOLDEN = {
+    ("header", "ann"): 0x016FB8DFF9296E65,
+    ("form", "plain"): 0x221FF41E1E1902A7,
+    ("subject", "café"): 0x48F338D5375F6F81,
+    ("text", "lemon"): 0x66F702FF01133F5A,
+    ("text", "$"): 0x63BEEE7DCCD79DAE,
+    ("text", "$ 5"): 0x77B07B98B64C558F,
+    ("text", "发票"): 0x786E551DA541E04D,
+}
+
+
+def plain_words(text):
+    spaced = {words.GAP: " ", words.LETTER: "{}", words.ALONE: " {} "}
+    return "".join(spaced[words.kind_of(c)].format(c) for c in text).split()
+
+
+def plain_hash(word):
+    value = sum(ord(c) * words.BASE**at for at, c in enumerate(word)) * words.MIXER & MASK
+    return (value ^ value >> 32) * words.MIXER & MASK
+
+
+def plain_ids(fields):
+    for number, field in enumerate(fields):
+        hashes = [plain_hash(word) for word in plain_words(field)]
+        pairs = [(first * words.MIXER + second) & MASK for first, second in pairwise(hashes)]
+        for group, values in enumerate((hashes, pairs), 2 * number):
+            yield from (group << GROUP_SHIFT | value >> 64 - GROUP_SHIFT for value in values)
+
+
+texts = st.text("ab1 .$\n\0", max_size=30) | st.text("aé 发ก\u0301\ud800😀") | st.text(max_size=30)
+
+
+@settings(max_examples=200)
+@given(st.lists(texts, min_size=4, max_size=4))
+def test_the_vectorised_hashing_agrees_with_plain_python(fields):
+    found = words.cut(fields)
+    assert found.distinct_ids().tolist() == sorted(set(plain_ids(fields)))
+    assert found.spellings() == [word for field in fields for word in plain_words(field)]
+
+
+def test_token_ids_do_not_change():
+    found = {(token.field, token.text): token.id for token in describe(GOLDEN_MESSAGE)}
+    assert (TOKENIZER, {key: found.get(key) for key in GOLDEN}) == (1, GOLDEN)
