@@ -15,7 +15,7 @@ from spamd.mail.reading import Reading, read
 Report = Callable[[list[Failure], int], None]
 """Is told of the files that failed, and of how many bytes were read since the last call."""
 
-_INDEX_LINE = re.compile(r"([\w.-]+)[ \t]+(.+)")
+_INDEX_LINE = re.compile(r"""([\w.-]+)[ \t]+(["']?)(.+)\2""")
 
 
 class Entry(NamedTuple):
@@ -39,6 +39,7 @@ def read_index(index: str) -> list[Entry]:
     except OSError as error:
         raise NotFoundError(f"{index} cannot be read: {error.strerror}; check the path") from None
     entries = []
+    first_lines: dict[str, int] = {}
     for number, line in enumerate(lines, 1):
         if not line or line.startswith("#"):
             continue
@@ -49,18 +50,22 @@ def read_index(index: str) -> list[Entry]:
                 " for mailboxes use --spam and --ham"
             )
         label = found[1].lower() if found[1].lower() in LABELS else found[1]
-        entries.append(Entry(label, os.path.join(os.path.dirname(index), found[2])))
+        entries.append(Entry(label, os.path.join(os.path.dirname(index), found[3])))
+        first_lines.setdefault(label, number)
     if not entries:
         raise DataError(f"{index} lists no mail; write one `spam PATH` or `ham PATH` a line")
-    _refuse_mixed_labels(index, {entry.label for entry in entries})
+    _refuse_mixed_labels(index, first_lines)
     return entries
 
 
-def _refuse_mixed_labels(index: str, labels: set[str]) -> None:
+def _refuse_mixed_labels(index: str, first_lines: dict[str, int]) -> None:
     """A mistyped label must not turn a spam corpus into one of categories."""
-    if labels > set(LABELS):
-        other = min(labels - set(LABELS))
-        raise DataError(f"{index} has the label {other!r} beside spam and ham; mend that line")
+    if first_lines.keys() > set(LABELS):
+        other = next(label for label in first_lines if label not in LABELS)
+        raise DataError(
+            f"{index} line {first_lines[other]} has the label {other!r} beside spam and ham;"
+            " mend or remove that line"
+        )
 
 
 def examples(entries: Sequence[Entry], max_bytes: int, report: Report) -> Iterator[Example]:
@@ -97,7 +102,7 @@ def arrival(mail: Mail) -> float:
     separator = " ".join(mail.raw[:start].decode("latin-1").split()[2:])
     for text in (received, separator, fields.get("date", "")):
         try:
-            if parsed := parsedate_tz(text[:100]):
+            if (parsed := parsedate_tz(text[:100])) and parsed[2] <= 31:
                 return mktime_tz(parsed)
         except (ValueError, OverflowError):
             continue

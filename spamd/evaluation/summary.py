@@ -10,6 +10,7 @@ from spamd.errors import DataError
 from spamd.evaluation.measures import Scores
 from spamd.evaluation.replay import NO_CATEGORY, Outcome
 from spamd.lessons import LABELS
+from spamd.log import printable
 from spamd.settings import Scoring
 from spamd.verdict import Kind
 
@@ -97,7 +98,7 @@ def summarise_categories(chosen: Sequence[tuple[str, str | None]]) -> list[Categ
 def _worst(outcomes: Sequence[Outcome]) -> list[Mistake]:
     """The spammiest ham, and then the hammiest spam."""
     mistakes = [
-        Mistake(label, verdict.verdict, verdict.score, source)
+        Mistake(label, verdict.verdict, verdict.score, printable(source))
         for label, source, verdict in outcomes
         if verdict.verdict != label
     ]
