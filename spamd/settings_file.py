@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -80,20 +80,32 @@ def _text_of(path: str, what: str) -> str:
 def _parse(path: str) -> Settings:
     import tomllib
 
+    text = _text_of(path, "the settings file")
     try:
-        table = tomllib.loads(_text_of(path, "the settings file"))
+        table = tomllib.loads(text)
         _anchor_paths(table, os.path.dirname(path))
         settings = msgspec.convert(table, Settings)
         if "unsure_at" not in table.get("scoring", {}):
             settings = replace(settings, scoring=_with_unsure_below(settings.scoring))
         _check(settings)
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}; mend that line") from None
+        raise SettingsError(f"{path} is not valid TOML: {error}; {_remedy(text, error)}") from None
     except msgspec.ValidationError as error:
         raise SettingsError(f"{path}: {_reworded(str(error))}") from None
     except ValueError as error:
         raise SettingsError(f"{path}: {error}") from None
     return settings
+
+
+def _remedy(text: str, error: ValueError) -> str:
+    """Text pasted from a page has curly quotes and no-break spaces, which look right."""
+    from unicodedata import name
+
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f"retype the {name(character, 'character').lower()} there in plain ASCII"
+    return "mend that line"
 
 
 def _with_unsure_below(scoring: Scoring) -> Scoring:
@@ -125,6 +137,9 @@ def _reworded(complaint: str) -> str:
         known = all_keys()
         near = [k for k in known if k.endswith(f".{unknown[1]}")] or get_close_matches(key, known)
         return f"unknown key {key}; " + (f"did you mean {near[0]}?" if near else "remove it")
+    if place == "scoring.model":
+        models = " or ".join(f'"{m}"' for m in get_args(Scoring.__annotations__["model"]))
+        return f"{place}: write {models}"
     return f"{place}: {problem[0].lower()}{problem[1:]}; config.example.toml shows what it takes"
 
 

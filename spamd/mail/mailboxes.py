@@ -18,6 +18,12 @@ _NEXT = re.compile(
     rb"\r?\n(?=[!-9;-~]{1,200}[ \t]*:|>From )"
 )
 _FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}(From )(?!\s*:)")
+# Blank lines above a pasted header would turn it into the body.
+_BLANK_TOP = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s{1,100}"
+    rb"(?=(?:From|To|Subject|Date|Received|Return-Path|Delivered-To|Message-ID|MIME-Version):)",
+    re.IGNORECASE,
+)
 _EMLX = re.compile(rb"(\d{1,10}) *\n")  # Apple Mail: a length, the message, a property list
 _BOOKKEEPING = re.compile(
     r"\..*|dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|table_of_contents"
@@ -99,6 +105,8 @@ def read_file(path: str, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Mail | 
             data = data[:].replace(b"\r", b"\n")
         found = _NEXT.finditer(data, first.end())
         bounds[:1] = [first.start(1), *(separator.start() + 1 for separator in found)]
+    elif blank := _BLANK_TOP.match(data):
+        bounds[0] = blank.end()
     for index in range(len(bounds) - 1):
         source = f"{path}:{index + 1}" if len(bounds) > 2 else path
         if bounds[index + 1] - bounds[index] > max_bytes:

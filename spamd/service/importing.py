@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from io import BytesIO, TextIOWrapper
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +45,15 @@ def parse(data: bytes) -> Dump:
     """Lines are a word, its spam count, its ham count and perhaps a date."""
     entries: dict[str, list[tuple[str, int, int]]] = {field: [] for field in PREFIX_FIELDS.values()}
     messages = None
-    for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), 1):
+    for number, line in enumerate(TextIOWrapper(BytesIO(data), "utf-8-sig", "replace"), 1):
         if not line.strip():
             continue
         if not (match := _LINE.fullmatch(line)):
-            raise DataError(f"line {number} is not a word and two counts; {_HOW}")
+            raise DataError(f"line {number} is not a word and two counts in UTF-8; {_HOW}")
         prefix, word, spam, ham = match[1] or "", match[2], int(match[3]), int(match[4])
         if word == ".MSG_COUNT":
+            if messages:
+                raise DataError(f"line {number} is a second .MSG_COUNT; import each dump by itself")
             messages = {"spam": spam, "ham": ham}
         elif prefix in PREFIX_FIELDS and word[0] != "." and len(word) <= MAX_WORD_CHARS:
             entries[PREFIX_FIELDS[prefix]].append((word, spam, ham))

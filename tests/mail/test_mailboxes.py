@@ -37,6 +37,21 @@ def test_an_mbox_gives_the_same_messages_however_it_was_saved(tmp_path, saved):
     assert identities(tmp_path / "box") == [read(raw).identity for raw in MAIL]
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        MAIL[0].replace(b"\n", b"\r"),
+        MAIL[0].decode().encode("utf-16"),
+        MAIL[0].rstrip(),
+        b"\n \n" + MAIL[0],
+        b"\xef\xbb\xbf\r\n" + MAIL[0],
+    ],
+)
+def test_a_message_is_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "mail.eml").write_bytes(saved)
+    assert identities(tmp_path / "mail.eml") == [read(MAIL[0]).identity]
+
+
 lines = st.sampled_from(["From here on 10:30", "From x", ">From y", "", "text", "Note: this"])
 
 
