@@ -15,15 +15,17 @@ from ipaddress import ip_network
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from spamd.cli.output import moment
 from spamd.control.spool import SUFFIX
 from spamd.errors import SpamdError
-from spamd.service.records import Stats
+from spamd.service.records import ClusterState, Stats
 from spamd.service.reports import Reports
 from spamd.settings import MEGABYTE, Settings
 
 DAY = 86400
 QUIET_FEEDBACK_DAYS = 14
 QUIET_MAIL_DAYS = 2
+QUIET_NODE_SECONDS = 60
 
 
 class Finding(NamedTuple):
@@ -134,9 +136,21 @@ def model_findings(settings: Settings) -> Iterator[Finding]:
     if stats.waiting:
         text = f"{stats.waiting} lessons are over their teachers' daily limit, and wait"
         yield Finding("warning", text, "see `spamd lessons --waiting`, then `spamd approve`")
-    if stats.cluster and stats.cluster.error:
-        yield Finding("fault", f"cluster: {stats.cluster.error}", "check cluster.url")
+    if stats.cluster:
+        yield from cluster_findings(stats.cluster, time.time())
     yield from traffic_findings(stats, bool(settings.control.teach_group), time.time())
+
+
+def cluster_findings(cluster: ClusterState, now: float) -> Iterator[Finding]:
+    if cluster.error:
+        yield Finding("fault", f"cluster: {cluster.error}", "check cluster.url")
+    for node in cluster.nodes:
+        text = f"node {node.name} is {node.behind:,} behind, with {node.unsent:,} to send"
+        if now - node.seen < QUIET_NODE_SECONDS:
+            yield Finding("ok", text)
+        else:
+            fix = "run `spamd doctor` there, unless it has left the cluster"
+            yield Finding("warning", f"{text}, but was last seen at {moment(node.seen)}", fix)
 
 
 def traffic_findings(stats: Stats, users_teach: bool, now: float) -> Iterator[Finding]:
@@ -151,4 +165,4 @@ def traffic_findings(stats: Stats, users_teach: bool, now: float) -> Iterator[Fi
         fix = "move a message into Junk and read Dovecot's log; see `spamd setup dovecot`"
         yield Finding("warning", f"mail flows, but no user has given feedback for {days} days", fix)
     elif stats.last_feedback:
-        yield Finding("ok", f"the last feedback from a user came {days} days ago")
+        yield Finding("ok", f"the last feedback from a user came at {moment(stats.last_feedback)}")

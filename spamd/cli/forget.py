@@ -20,6 +20,7 @@ from spamd.lessons import Selection
 @selection_options
 @click.option("--attached", is_flag=True, help="Forget the mail attached to each message.")
 @click.option("--dry-run", is_flag=True, help="Only say how many lessons would go.")
+@click.option("--all", "everything", is_flag=True, help="All lessons of --user or --category.")
 @json_option
 @paths_argument
 @click.pass_obj
@@ -28,6 +29,7 @@ def command(
     selection: Selection,
     attached: bool,
     dry_run: bool,
+    everything: bool,
     as_json: bool,
     paths: tuple[str, ...],
 ) -> int:
@@ -35,12 +37,15 @@ def command(
 
     Name the messages with PATH, or choose lessons with --by, --since, --batch, --id or
     --waiting. With neither, messages are read from standard input. A lesson goes only if it
-    matches everything given, so --user and --category just narrow the choice.
+    matches everything given, so --user and --category just narrow the choice, unless
+    --all is given.
     """
     if paths and selection.ids:
         raise UsageError("--id names the message; leave out PATH")
+    if everything and (paths or selection.model is None):
+        raise UsageError("--all goes with --user NAME or --category NAME, and takes no PATH")
     request = Forget(selection, None, attached, dry_run)
-    if paths or replace(selection, model=None, label=None) == Selection():
+    if paths or (not everything and replace(selection, model=None, label=None) == Selection()):
         inputs = Inputs(paths, context.settings)
         count, code = _forget_mail(context, inputs, request), inputs.exit_code
     else:

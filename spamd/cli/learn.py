@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 import click
+from msgspec.structs import replace
 
 from spamd.cli.context import Context
 from spamd.cli.inputs import Inputs, paths_argument
@@ -78,6 +79,7 @@ def command(
         reply = _teach_id(context, Learn(teaching, id=identity_of(id).hex()))
     else:
         reply = _teach_mail(context, inputs, teaching, attached)
+    teaching = replace(teaching, model=reply.model or teaching.model)
     needed = reply.needed if teaching.model == SITE else {}
     _summarise(context, teaching, Counter(reply.outcomes), len(inputs.failures), needed, as_json)
     return inputs.exit_code
@@ -98,7 +100,7 @@ def _teach_mail(context: Context, inputs: Inputs, teaching: Teaching, attached: 
     if context.owns_database and inputs.single() is None:
         return _teach_directly(context, inputs, teaching, attached)
     outcomes: list[Outcome] = []
-    needed: dict[str, int] = {}
+    last = Reply()
     for mail in inputs.each():
         try:
             reply = _through_daemon(context, Learn(teaching, mail.raw, attached))
@@ -108,8 +110,8 @@ def _teach_mail(context: Context, inputs: Inputs, teaching: Teaching, attached: 
         if reply is None:
             return _teach_directly(context, inputs, teaching, attached)
         outcomes += reply.outcomes
-        needed = reply.needed
-    return Reply(outcomes=outcomes, needed=needed)
+        last = reply
+    return replace(last, outcomes=outcomes)
 
 
 def _through_daemon(context: Context, request: Learn) -> Reply | None:

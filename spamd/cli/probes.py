@@ -8,6 +8,7 @@ from pathlib import Path
 
 from spamd.addresses import Address, NextHop, parse_address, parse_next_hop
 from spamd.cli.checkups import Finding
+from spamd.cli.output import counted
 from spamd.control.client import status
 from spamd.errors import SpamdError
 from spamd.relay.link import Link
@@ -66,7 +67,8 @@ def _daemon(settings: Settings) -> Finding:
     if found.problem:
         cause, _, fix = found.problem.partition("; ")
         return Finding("fault", f"the daemon passes mail unscored: {cause}", fix)
-    return Finding("ok", f"the daemon runs as process {found.pid}, with {found.workers} workers")
+    workers = counted(found.workers, "worker")
+    return Finding("ok", f"the daemon runs as process {found.pid}, with {workers}")
 
 
 def _exchange(address: Address, question: bytes) -> bytes:

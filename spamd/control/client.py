@@ -35,8 +35,9 @@ def ask(
             with short_name(path) as name:
                 connection.connect(name)
         except PermissionError:
+            right = "check" if isinstance(request, Check | Ping) else "teach"
             raise ForbiddenError(
-                f"no permission to use {path}; join the group that control.teach_group names"
+                f"no permission to use {path}; join the group that control.{right}_group names"
             ) from None
         except OSError:
             return None

@@ -1,4 +1,4 @@
-"""The serving end of a socket that takes one frame a connection and answers with one."""
+"""The serving end of a socket on which each frame is answered with one."""
 
 import asyncio
 import os
@@ -27,37 +27,39 @@ async def serve_frames(
     max_bytes: int,
 ) -> Callable[[], Awaitable[None]]:
     """Start accepting. Returns the function that stops, once requests under way are answered."""
-    busy: set[asyncio.Task[object]] = set()
+    busy: set[asyncio.Future[None]] = set()
     room_for_large = asyncio.Semaphore(LARGE_AT_ONCE)
+    stopping = asyncio.Event()
 
-    async def reply_to(reader: asyncio.StreamReader, peer: Peer) -> Reply:
-        admit(peer)
-        async with asyncio.timeout(READ_SECONDS):
-            length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
+    async def reply_to(reader: asyncio.StreamReader, peer: Peer, length: int) -> Reply:
         if length > max_bytes:
             raise DataError(f"is over {max_bytes >> 20} MB; see limits.message_megabytes")
         async with room_for_large if length > LARGE_BYTES else nullcontext():
-            async with asyncio.timeout(READ_SECONDS):
-                data = await reader.readexactly(length)
-            return await answer(peer, data)
+            return await answer(peer, await _read(reader, length))
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        busy.add(task)
         try:
-            reply = await reply_to(reader, peer_of(writer.get_extra_info("socket")))
+            admit(peer := peer_of(writer.get_extra_info("socket")))
+            while True:
+                length = int.from_bytes(await _read(reader, LENGTH_BYTES))
+                busy.add(answered := asyncio.get_running_loop().create_future())
+                try:
+                    _send(writer, await reply_to(reader, peer, length))
+                finally:
+                    busy.discard(answered)
+                    answered.set_result(None)
+                if stopping.is_set():
+                    break
+                await writer.drain()
         except SpamdError as error:
-            reply = Reply.of(error)
-        except (OSError, EOFError, msgspec.DecodeError):
-            reply = Reply(os.EX_TEMPFAIL, "the request was cut short or garbled; try again")
+            _send(writer, Reply.of(error))
+        except (OSError, EOFError):
+            pass  # the client has gone, or fell silent
+        except msgspec.DecodeError:
+            _send(writer, Reply(os.EX_TEMPFAIL, "the request was garbled; try again"))
         except Exception as error:
             log.bug("answering a request", error)
-            reply = Reply(os.EX_TEMPFAIL, "the daemon failed; its log says why")
-        finally:
-            busy.discard(task)
-        with suppress(OSError, RuntimeError):  # the client has gone
-            writer.write(frame(reply))
+            _send(writer, Reply(os.EX_TEMPFAIL, "the daemon failed; its log says why"))
         writer.close()
 
     # Not start_unix_server, which from Python 3.13 removes the path that others still serve.
@@ -65,8 +67,19 @@ async def serve_frames(
 
     async def drain() -> None:
         server.close()
+        stopping.set()
         await asyncio.sleep(0.01)  # lets connections that were just accepted begin
         while busy:
             await asyncio.wait(busy)
 
     return drain
+
+
+async def _read(reader: asyncio.StreamReader, length: int) -> bytes:
+    async with asyncio.timeout(READ_SECONDS):
+        return await reader.readexactly(length)
+
+
+def _send(writer: asyncio.StreamWriter, reply: Reply) -> None:
+    with suppress(OSError, RuntimeError):  # the client has gone
+        writer.write(frame(reply))

@@ -67,6 +67,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     not_mine: bool = False
     outcomes: list[Outcome] = []
     needed: dict[str, int] = {}
+    model: str | None = None
+    """The one that was taught, which the daemon chooses for a user."""
     count: int = 0
     verdict: Verdict | None = None
     status: Status | None = None

@@ -6,6 +6,7 @@ Lessons and statistics each have a thread and a file, so that neither waits for 
 import asyncio
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +25,7 @@ from spamd.store import scans
 from spamd.store.ledger import Labels
 
 TICK_SECONDS = 1.0
+RELABEL_SECONDS = 0.05  # the lessons of this long share one write of the statistics
 PRUNE_SECONDS = 600
 EXPIRE_SECONDS = 86_400
 FIRST_EXPIRY_SECONDS = 600
@@ -40,6 +42,7 @@ class Keeper:
         self._queue: list[tuple[Write, asyncio.Future[Reply]]] = []
         self._committer: asyncio.Task[None] | None = None
         self._requests = msgspec.msgpack.Decoder(Store | Forget | Approve | Record)
+        self._relabelled: deque[Labels] = deque()
         self._complained: dict[str, float] = {}
 
     async def keep(self, sock: socket.socket, stop: asyncio.Event) -> None:
@@ -121,7 +124,16 @@ class Keeper:
         self._try("keeping statistics", work)
 
     def _relabel(self, labels: Labels) -> None:
-        self._on_scans(lambda: scans.relabel(self._scans, labels))
+        self._relabelled.append(labels)
+        self._on_scans(self._note_labels)
+
+    def _note_labels(self) -> None:
+        labels: Labels = {}
+        while self._relabelled:
+            labels |= self._relabelled.popleft()
+        if labels:
+            scans.relabel(self._scans, labels)
+            time.sleep(RELABEL_SECONDS)
 
     def _on_scans(self, work: Callable[[], object]) -> None:
         self._scan_thread.submit(self._try, "keeping statistics", work)

@@ -102,7 +102,8 @@ class Supervisor:
             log.info(
                 f"{hook} listens on {address}" + (f", next hop {next_hop}" if next_hop else "")
             )
-        log.info(f"ready, with {settings.workers} workers and the database {settings.store.path}")
+        workers = f"{settings.workers} worker{'s' * (settings.workers > 1)}"
+        log.info(f"ready, with {workers} and the database {settings.store.path}")
 
     def _reload(self) -> None:
         try:

@@ -87,7 +87,8 @@ class Service:
             except NotFoundError:  # the scan may still be on its way from another worker
                 await asyncio.sleep(3 * BATCH_SECONDS)
                 replies.append(await self._link.ask(lesson))
-        return Reply(outcomes=[reply.outcomes[0] for reply in replies], needed=replies[-1].needed)
+        outcomes = [reply.outcomes[0] for reply in replies]
+        return Reply(outcomes=outcomes, needed=replies[-1].needed, model=request.teaching.model)
 
     async def forget(
         self,

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from contextlib import suppress
 
 import msgspec
 
@@ -10,29 +11,49 @@ from spamd.control.messages import LENGTH_BYTES, Record, Reply, ScanRecord, Writ
 from spamd.errors import TemporaryError
 
 ANSWER_SECONDS = 100.0
-BATCH_SECONDS = 0.1
+BATCH_SECONDS = 0.2
 MAX_UNSENT = 5000  # scan records
+MAX_KEPT = 16  # connections
+
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Link:
     def __init__(self, address: str) -> None:
         self._address = address
+        self._kept: list[Connection] = []
         self._unsent: list[ScanRecord] = []
         self._sender: asyncio.Task[None] | None = None
         self._replies = msgspec.msgpack.Decoder(Reply)
 
     async def ask(self, request: Write | Record) -> Reply:
+        data = frame(request)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                reader, writer = await asyncio.open_unix_connection(sock=self._connected())
-                try:
-                    writer.write(frame(request))
-                    length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
-                    reply = self._replies.decode(await reader.readexactly(length))
-                finally:
-                    writer.close()
+                while self._kept:
+                    # The writer may have been replaced. A lesson that is sent twice counts once.
+                    with suppress(OSError, EOFError):
+                        return await self._exchange(self._kept.pop(), data)
+                fresh = await asyncio.open_unix_connection(sock=self._connected())
+                return await self._exchange(fresh, data)
         except (OSError, EOFError):
             raise TemporaryError("the daemon's writer gave no answer; try again") from None
+
+    async def _exchange(self, connection: Connection, data: bytes) -> Reply:
+        reader, writer = connection
+        try:
+            if reader.at_eof() or writer.is_closing():
+                raise EOFError
+            writer.write(data)
+            length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
+            reply = self._replies.decode(await reader.readexactly(length))
+        except BaseException:
+            writer.close()
+            raise
+        if len(self._kept) < MAX_KEPT:
+            self._kept.append(connection)
+        else:
+            writer.close()
         return reply.checked()
 
     def record(self, scan: ScanRecord) -> None:

@@ -13,7 +13,9 @@ from spamd.store.database import Database
 MAX_TAIL = 300_000
 """Tokens in the changes that a reader may have to add to a snapshot: about 450 messages."""
 MAX_USER_TAIL = 40_000
-MAX_UNFOLDED = 1000  # changes
+BUSY_STRETCH = 4
+"""A writer that is kept busy lets the tails grow this many times longer."""
+MAX_UNFOLDED = 2000  # changes
 WRITER_CACHE_KB = 64_000
 
 Labels = dict[bytes, str | None]
@@ -146,12 +148,11 @@ class Ledger:
         ).fetchall():
             sql.execute("update classes set messages = messages + ? where id = ?", (size, class_id))
             tails[model] += tokens
-        end, due = changes.latest(db), []
+        end = changes.latest(db)
         for id, tokens in tails.items():
-            query = "update models set version = ?, tail = tail + ? where id = ? returning *"
-            model = snapshots.ModelRow(*sql.execute(query, (end, tokens, id)).fetchall()[0])
-            if model.tail > (MAX_USER_TAIL if model.name.startswith(USER_PREFIX) else MAX_TAIL):
-                due.append(model)
+            query = "update models set version = ?, tail = tail + ? where id = ?"
+            sql.execute(query, (end, tokens, id))
+        due = _long_tails(db, was_folded if fold else start, 1 if fold else BUSY_STRETCH)
         if end > was_folded and (
             fold or due or self._turned_down or end - was_folded > MAX_UNFOLDED
         ):
@@ -164,6 +165,15 @@ class Ledger:
         if self._released:
             messages.drop_unused(db, self._released)
         return bool(due)
+
+
+def _long_tails(db: Database, changed_after: int, stretch: int) -> list[snapshots.ModelRow]:
+    rows = db.sql.execute(
+        """select * from models where id in (select +model from changes where seq > ?)
+        and tail > iif(name like ?, ?, ?) * ?""",
+        (changed_after, f"{USER_PREFIX}%", MAX_USER_TAIL, MAX_TAIL, stretch),
+    )
+    return [snapshots.ModelRow(*row) for row in rows.fetchall()]
 
 
 @contextmanager

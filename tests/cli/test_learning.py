@@ -180,3 +180,12 @@ def test_times_as_people_type_them(text, seconds_ago):
 )
 def test_wrong_use_exits_64_with_one_line(spamd, arguments):
     assert spamd.run(*arguments, input=SPAM, code=os.EX_USAGE).stderr.count(b"\n") == 1
+
+
+def test_a_whole_category_is_forgotten_only_on_request(spamd):
+    spamd.learn(None, message("ham", 1), message("ham", 2), options=["--category", "work"])
+    spamd.learn("ham", message("ham", 1))
+    spamd.run("forget", "--category", "work", code=os.EX_DATAERR)
+    spamd.run("forget", "--all", code=os.EX_USAGE)
+    assert spamd.json("forget", "--category", "work", "--all")["forgotten"] == 2
+    assert spamd.stats()["learned"]["ham"] == 1

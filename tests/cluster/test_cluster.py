@@ -119,6 +119,7 @@ def test_random_concurrent_feedback_settles_as_the_log_says(nodes, url):
     assert_kept(nodes, tasks)
     assert all(node.json("words", "meeting")[0]["ham"] for node in nodes)
     wait_for(lambda: [n["behind"] for n in nodes[0].stats()["cluster"]["nodes"]] == [0, 0, 0])
+    assert nodes[0].run("doctor", code=None).stdout.count(b" is 0 behind") == 3
 
 
 def test_postgresql_may_be_killed_under_load(nodes, url, postgres):

@@ -44,6 +44,9 @@ class _Snapshot(Collector):
         corrections = {"false_positive": wrong.false_positives, "miss": wrong.misses}
         yield _by("kind", "spamd_corrections", "Verdicts that feedback overturned.", corrections)
         cluster = stats.cluster
+        if cluster:
+            behind = {node.name: node.behind for node in cluster.nodes}
+            yield _by("node", "spamd_cluster_behind", "Log entries yet to be applied.", behind)
         for name, meaning, value in [
             ("lessons_waiting", "Lessons that wait for approval.", stats.waiting),
             ("last_feedback_timestamp_seconds", "When a user last taught.", stats.last_feedback),
