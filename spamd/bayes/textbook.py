@@ -1,6 +1,8 @@
 """The textbook models as spam scorers, over single words counted once a message."""
 
 import math
+from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -18,9 +20,13 @@ _IS_WORD = np.isin(np.arange(GROUPS), WORD_GROUPS)
 class TextbookScorer:
     """Multinomial Naive Bayes. The other two models change its terms."""
 
-    def log_odds(self, ids: Ids, counts: Numbers, totals: Totals) -> float:
-        """The calibrated log-odds of spam."""
-        return _calibrated(self.summed_log_odds(ids, counts, totals))
+    def log_odds(
+        self, messages: Sequence[Ids], ids: Ids, counts: Numbers, totals: Totals
+    ) -> list[float]:
+        """The calibrated log-odds that each message is spam."""
+        rows = np.split(counts, np.cumsum([len(message) for message in messages[:-1]], dtype=int))
+        summed = map(self.summed_log_odds, messages, rows, repeat(totals))
+        return list(map(_calibrated, summed))
 
     def summed_log_odds(self, ids: Ids, counts: Numbers, totals: Totals) -> float:
         """The log-odds as the textbook gives them."""

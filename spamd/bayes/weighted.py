@@ -5,12 +5,12 @@ docs/accuracy.md gives the formula, and how its constants were chosen.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spamd.bayes.layout import GROUP_SHIFT, GROUPS, HAM, SPAM, Ids, Numbers, Totals
+from spamd.bayes.layout import GROUP_SHIFT, HAM, SPAM, Ids, Numbers, Totals
 
 
 class Section(NamedTuple):
@@ -37,7 +37,8 @@ BIAS = 0.2
 MAX_IMBALANCE = 5.0
 """In log units: 150 lessons of one class to one of the other."""
 
-_GROUP_STARTS = np.arange(GROUPS, dtype=np.int64) << GROUP_SHIFT
+_SECTION_STARTS = np.array([section.first_group << GROUP_SHIFT for section in SECTIONS])
+_WEIGHTS = np.array([section.weight for section in SECTIONS])
 
 
 class _Constants(NamedTuple):
@@ -45,7 +46,7 @@ class _Constants(NamedTuple):
 
     totals: Totals
     worth: Numbers
-    """(2, GROUPS): what one count is worth in each class, in units of the smoothing."""
+    """(GROUPS, 2): what one count is worth in each class, in units of the smoothing."""
     thin_evidence: float
     bias: float
 
@@ -53,34 +54,44 @@ class _Constants(NamedTuple):
 _latest: _Constants | None = None
 
 
-def log_odds(ids: Ids, counts: Numbers, totals: Totals) -> float:
-    """The log of the odds that a message with these sorted tokens is spam."""
+def log_odds(messages: Sequence[Ids], ids: Ids, counts: Numbers, totals: Totals) -> list[float]:
+    """The log of the odds that each message is spam. `ids` are their sorted tokens, end to end."""
     constants = _constants(totals)
-    total = constants.bias
-    for evidence, squares, scale in _sections(ids, counts, constants):
-        total += scale * float(squares.dot(evidence))
-    return total
+    _, _, cubes, scales = _sections(messages, ids, counts, constants)
+    cubes *= scales
+    return [sum(sections, constants.bias) for sections in cubes.tolist()]
 
 
 def weights(ids: Ids, counts: Numbers, totals: Totals) -> Numbers:
     """Each token's share of the log-odds; the rest is the log-odds of a message with no tokens."""
-    sections = _sections(ids, counts, _constants(totals))
-    return np.concatenate([scale * squares * evidence for evidence, squares, scale in sections])
+    cubes, sizes, _, scales = _sections([ids], ids, counts, _constants(totals))
+    return cubes * scales[0].repeat(sizes[0])  # type: ignore[no-any-return]
 
 
 def _sections(
-    ids: Ids, counts: Numbers, constants: _Constants
-) -> Iterator[tuple[Numbers, Numbers, float]]:
-    """Each section's evidence, its squares, and the factor that makes a mean of its cubes."""
-    bounds = [*ids.searchsorted(_GROUP_STARTS).tolist(), len(ids)]
-    rates = constants.worth.repeat([bounds[g + 1] - bounds[g] for g in range(GROUPS)], axis=1)
-    rates *= counts.T
-    rates += 1.0
-    all_evidence = np.log(rates[SPAM] / rates[HAM])
-    for first_group, end_group, weight in SECTIONS:
-        evidence = all_evidence[bounds[first_group] : bounds[end_group]]
-        mass = float(evidence.dot(evidence)) + DILUTION * len(evidence) + constants.thin_evidence
-        yield evidence, evidence * evidence, weight / mass
+    messages: Sequence[Ids], ids: Ids, counts: Numbers, constants: _Constants
+) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    """The cube of each token's evidence; then, by message and section, the number of tokens,
+    the sum of their cubes, and the factor that makes a mean of that sum.
+    """
+    rates = counts.astype(np.float32)
+    rates *= constants.worth.take(ids >> GROUP_SHIFT, axis=0)
+    rates += 1
+    evidence = np.log(rates[:, SPAM] / rates[:, HAM])
+    powers = np.zeros((2, len(ids) + 1), np.float32)  # a last section may be empty
+    squares = np.multiply(evidence, evidence, out=powers[0, :-1])
+    cubes = np.multiply(squares, evidence, out=powers[1, :-1])
+
+    edges, offset = [], 0
+    for message in messages:
+        edges += [offset + start for start in message.searchsorted(_SECTION_STARTS).tolist()]
+        offset += len(message)
+    bounds = np.array([*edges, offset])
+    sizes = (bounds[1:] - bounds[:-1]).reshape(len(messages), -1)
+    sums = np.add.reduceat(powers, bounds, axis=1)[:, :-1].reshape(2, len(messages), -1)
+    scales = _WEIGHTS / (sums[0] + DILUTION * sizes + constants.thin_evidence)
+    # For an empty section, `reduceat` gives the element that follows it.
+    return cubes, sizes, sums[1] * sizes.astype(bool).astype(float), scales
 
 
 def _constants(totals: Totals) -> _Constants:
@@ -103,7 +114,7 @@ def _derive(totals: Totals) -> _Constants:
     ]
     worth = (1 + np.exp([tilts, [-tilt for tilt in tilts]])) / (SMOOTHING * doubt)
     bias = BIAS - MAJORITY_PULL * imbalance * abs(imbalance)
-    return _Constants(totals, worth, THIN_EVIDENCE * doubt, bias)
+    return _Constants(totals, worth.T.astype(np.float32, order="C"), THIN_EVIDENCE * doubt, bias)
 
 
 def _log_ratio(spam: float, ham: float) -> float:

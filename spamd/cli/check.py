@@ -70,17 +70,18 @@ def _verdicts(context: Context, inputs: Inputs, user: str | None) -> Iterable[Ju
         return
 
     from spamd.service.bulk import Job
-    from spamd.service.scanner import Scanner
+    from spamd.service.scanner import Scanner, safely_read
 
     scanner = Scanner(settings, must_exist=False)
     models = scanner.models(user)
     scanner.cache.db.close()  # a connection must not cross a fork
 
-    def judge(mails: Iterable[Mail]) -> Judged:
-        return [(mail.source, scanner.verdict(mail.raw, models)) for mail in mails]
+    def judge(mails: list[Mail]) -> Judged:
+        verdicts = scanner.verdicts(safely_read([mail.raw for mail in mails]), models)
+        return list(zip([mail.source for mail in mails], verdicts, strict=True))
 
     job = Job(inputs.sources(), inputs.max_bytes)
     with inputs.progress("Checking", 0 if sys.stdout.isatty() else job.bytes):
         for done in job.run(judge, settings.workers):
             inputs.report(done.failures, done.bytes)
-            yield done.result
+            yield from done.results

@@ -103,13 +103,11 @@ class Record(Request, frozen=True):
 
 
 class Store(Request, frozen=True):
-    """A lesson whose message a worker has read. Without `tokens`, those of its scan are used."""
+    """A lesson whose message a worker has read. Without `fields`, its scan's tokens are used."""
 
     teaching: Teaching
     identity: bytes
-    tokenizer: int = 0
-    tokens: bytes | None = None
-    words: dict[int, str] = {}
+    fields: list[str] | None = None
 
 
 class Approve(Request, frozen=True):

@@ -97,7 +97,7 @@ def by_arrival(
 def arrival(mail: Mail) -> float:
     """The time of the last hop or mbox line; else the Date, which spam forges, or the file's."""
     start = headers.message_start(mail.raw)
-    fields = headers.first_values(headers.split(mail.raw, start)[0])
+    fields = headers.split(mail.raw, start).fields
     received = fields.get("received", "").rpartition(";")[2]
     separator = " ".join(mail.raw[:start].decode("latin-1").split()[2:])
     for text in (received, separator, fields.get("date", "")):

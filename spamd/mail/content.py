@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from spamd.mail import charsets, headers, mime, sampling, transfer
-from spamd.mail.headers import Fields, Raw
+from spamd.mail.headers import Head, Raw
 from spamd.mail.mime import Part
 
 MAX_DECODED_BYTES = 2 * 1024 * 1024
@@ -38,10 +38,10 @@ class Content:
     """The first one declared: raw 8-bit header fields are likely to share it."""
 
 
-def read_content(raw: Raw, fields: Fields, body: int) -> Content:
+def read_content(raw: Raw, head: Head) -> Content:
     """Read the parts of a message whose header has been split off."""
     content = Content()
-    _read_parts(raw, mime.parts(raw, fields, body), content, 1, 0)
+    _read_parts(raw, mime.parts(raw, head), content, 1, 0)
     return content
 
 
@@ -128,9 +128,9 @@ def _read_enclosed(data: bytes, part: Part, content: Content, crowd: int, depth:
     inner = replace(content, texts=[])  # the other lists are shared
     if data and depth < MAX_ENCODED_MESSAGE_DEPTH:
         message = transfer.decode(data, part.encoding)
-        pairs, body = headers.split(message, headers.message_start(message))
-        fields = headers.first_values(pairs)
-        _read_parts(message, mime.parts(message, fields, body), inner, crowd * 2, depth + 1)
+        head = headers.split(message, headers.message_start(message))
+        fields = head.fields
+        _read_parts(message, mime.parts(message, head), inner, crowd * 2, depth + 1)
         content.hides_text = inner.hides_text
     shown = [headers.text(fields.get(name, "")) for name in ("from", "subject")]
     return "\n".join(shown + inner.texts)

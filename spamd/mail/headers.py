@@ -3,6 +3,7 @@
 import binascii
 import re
 from mmap import mmap
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from spamd.mail import charsets, transfer
@@ -21,7 +22,7 @@ _FIELD_START = re.compile(_NAME)
 _END = re.compile(rb"\n(?![ \t]|" + _NAME + rb")")
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]{0,1000}\n){0,5}")
 _VALUE = r"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
-_FIELD = re.compile(r"\n([!-9;-~]++)" + _VALUE)
+_FIELD_NAME = re.compile(r"\n([!-9;-~]++)[ \t]*+:[ \t]*+")
 _ESSENTIAL_FIELDS = [
     re.compile(rf"\n({name}){_VALUE}", re.IGNORECASE | re.ASCII)
     for name in ("from", "subject", "message-id", "content-type", "content-transfer-encoding")
@@ -33,32 +34,39 @@ _COMMENT_OR_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
 _ANGLE_ADDRESS = re.compile(r"<([^<>]*+)>")
 
 
+class Head(NamedTuple):
+    fields: Fields
+    """The last field comes first."""
+    names: list[str]
+    """Of all fields, in order and in lower case."""
+    values: list[str]
+    body: int
+    """The offset at which it begins."""
+
+
 def message_start(raw: Raw, start: int = 0) -> int:
     """The offset of the first header, past a byte-order mark and an mbox From line."""
     preamble = _PREAMBLE.match(raw, start)
     return preamble.end() if preamble else start
 
 
-def split(raw: Raw, start: int) -> tuple[list[tuple[str, str]], int]:
-    """The (lower-case name, value) pairs of the header at `start`, and the offset of its body."""
+def split(raw: Raw, start: int) -> Head:
+    """Read the header at `start`."""
     end = start
     if _FIELD_START.match(raw, start):
         limit = min(len(raw), start + MAX_HEADER_BYTES)
         found = _END.search(raw, start, limit)
         end = found.end() if found else limit
     block = "\n" + raw[start:end].decode("latin-1")
-    pairs: list[tuple[str, str]] = _FIELD.findall(block, 0, MAX_PARSED_BYTES)
+    pieces = _FIELD_NAME.split(block[:MAX_PARSED_BYTES].removesuffix("\n"))
     if len(block) > MAX_PARSED_BYTES:
         # Filler must not push out the fields that decide how the message is shown.
-        pairs[-1:] = [(m[1], m[2]) for field in _ESSENTIAL_FIELDS if (m := field.search(block))]
-    pairs = [(name.lower(), value) for name, value in pairs]
+        essential = filter(None, [field.search(block) for field in _ESSENTIAL_FIELDS])
+        pieces[-2:] = [piece for found in essential for piece in found.groups()]
+    names, values = " ".join(pieces[1::2]).lower().split(), pieces[2::2]
     after = raw[end : end + 2]
-    return pairs, end + (2 if after == b"\r\n" else 1 if after[:1] == b"\n" else 0)
-
-
-def first_values(pairs: list[tuple[str, str]]) -> Fields:
-    """Index the pairs by name. The last field comes first."""
-    return dict(reversed(pairs))
+    body = end + (2 if after == b"\r\n" else 1 if after[:1] == b"\n" else 0)
+    return Head(dict(zip(names[::-1], values[::-1], strict=True)), names, values, body)
 
 
 def parameters(value: str) -> dict[str, str]:

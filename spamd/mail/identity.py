@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from spamd.mail.headers import Fields, Raw
+from spamd.mail.headers import Fields, Head, Raw
 
 IDENTITY_BYTES = 12
 MAX_HASHED_BYTES = 512 * 1024
@@ -17,8 +17,9 @@ _UNSTABLE = bytes(range(33)) + b">"
 _POSTFIX_ID = re.compile(r"<(?:\d{14}\.[0-9A-F]{6,}|[0-9B-Zb-y]{10,}z[0-9B-Zb-y]+)@[^<>]*>")
 
 
-def identity(raw: Raw, body: int, fields: Fields, sender: str, subject: str) -> bytes:
+def identity(raw: Raw, head: Head, sender: str, subject: str) -> bytes:
     """Hash the sender's local part, the untagged subject, the Message-ID and the body."""
+    fields, body = head.fields, head.body
     message_id = "".join(fields.get("message-id", "")[:1000].split())
     if _POSTFIX_ID.fullmatch(message_id):
         message_id = ""

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from spamd.mail import headers
-from spamd.mail.headers import Fields, Raw
+from spamd.mail.headers import Fields, Head, Raw
 
 MAX_PARTS = 12_000
 MAX_DASH_LINES = 60_000
@@ -56,13 +56,13 @@ class _Multipart(NamedTuple):
     """The depth of an outer multipart with the same boundary."""
 
 
-def parts(raw: Raw, fields: Fields, body: int, *, open_messages: bool = True) -> list[Part]:
+def parts(raw: Raw, head: Head, *, open_messages: bool = True) -> list[Part]:
     """The leaves of a message whose header has been read, in order.
 
     With `open_messages`, an enclosed message yields an empty part that holds its header fields,
     and then its own leaves.
     """
-    return _Splitter(raw, open_messages).split(fields, body)
+    return _Splitter(raw, open_messages).split(head.fields, head.body)
 
 
 class _Splitter:
@@ -105,10 +105,10 @@ class _Splitter:
         # A boundary may hold a colon, and then looks like a field.
         if self.raw[start : start + 2] == b"--":
             return {}, start
-        pairs, body = headers.split(self.raw, start)
+        fields, _, _, body = headers.split(self.raw, start)
         self.parts_left -= 1
         self.header_bytes_left -= body - start
-        return headers.first_values(pairs), body
+        return fields, body
 
     def _enter(self, fields: Fields, body: int, alternative: int, default_type: str) -> Part:
         """Start the entity at `body`; for a multipart, the part returned is its preamble."""

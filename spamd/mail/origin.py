@@ -7,10 +7,10 @@ ever new names, so fields are chosen by a list of names and by position, never b
 import re
 import string
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import compress, filterfalse
 
 from spamd.mail import headers
-from spamd.mail.headers import Fields
+from spamd.mail.headers import Head
 
 MAX_VALUE_CHARS = 160
 MAX_HOP_CHARS = 320
@@ -51,15 +51,15 @@ _PUBLIC_ADDRESS = re.compile(
 _SHAPE = str.maketrans(string.digits + string.ascii_letters, "0" * 10 + "a" * 52)
 
 
-def origin_text(pairs: list[tuple[str, str]], fields: Fields, charset: str) -> str:
+def origin_text(head: Head, charset: str) -> str:
     """The text that stands for a header, apart from its subject."""
+    fields, names = head.fields, head.names
     author = headers.text(fields.get("from", ""), charset)[:MAX_VALUE_CHARS]
     values = [fields[name][:MAX_VALUE_CHARS] for name in _SENDER_FIELDS if name in fields]
     others = headers.text(" ".join(values), charset)
     # An id is unique and often holds the date, but its shape tells which program made it.
     local_part, _, domain = fields.get("message-id", "")[:MAX_VALUE_CHARS].partition("@")
-    names = [name for name, _ in pairs]
-    received = [value for name, value in pairs if name == "received"]
+    received = list(compress(head.values, map("received".__eq__, names)))
     return " ".join(
         [author, others, local_part.translate(_SHAPE), domain, *_relays(received), _layout(names)]
     )

@@ -1,17 +1,17 @@
 """Bytes in, evidence out: the one way in which a message is read. No message makes it raise."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from spamd.bayes.layout import GROUP_SHIFT
+from spamd.bayes.layout import GROUP_SHIFT, Ids
 from spamd.mail import evidence, headers, mime, transfer, words
 from spamd.mail.content import Content, read_content
 from spamd.mail.evidence import FIELDS
+from spamd.mail.headers import Head
 from spamd.mail.headers import Raw as Raw
 from spamd.mail.identity import identity
+from spamd.mail.lexicon import Lexicon
 from spamd.mail.origin import origin_text
 
 TOKENIZER = 1
@@ -22,12 +22,11 @@ MAX_OLD_MAC_BYTES = 4 * 1024 * 1024
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """What is kept of a message. `tokens` is sorted and holds each id once."""
 
     identity: bytes
-    tokens: NDArray[np.int64]
+    tokens: Ids
     sender: str
     subject: str
     gtube: bool
@@ -41,21 +40,64 @@ class Token(NamedTuple):
     text: str
 
 
+class Gist(NamedTuple):
+    """A message, read as far as its words."""
+
+    identity: bytes
+    fields: list[str]
+    """The comparable text of each of FIELDS."""
+    sender: str
+    subject: str
+    texts: list[str]
+
+
 def read(raw: Raw) -> Reading:
     """Read a message for scoring or learning."""
-    return _read(raw)[0]
+    return read_all([raw])[0]
 
 
-def read_with_words(raw: Raw) -> tuple[Reading, NDArray[np.int64], list[str]]:
-    """Also give the ids and the text of the distinct single words."""
-    reading, found, _ = _read(raw)
-    ids, positions = found.distinct_words()
-    return reading, ids, found.spellings(positions)
+def read_all(raws: Sequence[Raw], lexicon: Lexicon | None = None) -> list[Reading]:
+    """Several messages cost less together than one by one."""
+    found = gists(raws)
+    return [
+        Reading(
+            gist.identity,
+            tokens,
+            _printable(gist.sender),
+            _printable(gist.subject[:MAX_SHOWN_CHARS]),
+            GTUBE in gist.subject or GTUBE in " ".join(gist.texts),
+        )
+        for gist, tokens in zip(found, token_sets([g.fields for g in found], lexicon), strict=True)
+    ]
+
+
+def gists(raws: Sequence[Raw]) -> list[Gist]:
+    """Each step runs over all the messages, while its code is in the CPU's cache."""
+    raws = list(map(_with_line_feeds, raws))
+    heads = [headers.split(raw, headers.message_start(raw)) for raw in raws]
+    contents = list(map(read_content, raws, heads))
+    subjects = list(map(_subject, heads, contents))
+    senders = list(map(_sender, heads))
+    origins = list(map(origin_text, heads, [content.charset for content in contents]))
+    fields = list(map(evidence.field_texts, origins, subjects, contents))
+    identities = list(map(identity, raws, heads, senders, subjects))
+    texts = [content.texts for content in contents]
+    return list(map(Gist, identities, fields, senders, subjects, texts))
+
+
+def token_sets(messages: Sequence[Sequence[str]], lexicon: Lexicon | None = None) -> list[Ids]:
+    """The tokens of messages that are given as their gists' fields."""
+    sets = []
+    for found in words.cut_all(messages):
+        sets += found.token_sets()
+        if lexicon:
+            lexicon.note(found)
+    return sets
 
 
 def describe(raw: Raw) -> list[Token]:
     """Every token of a message once: the words in order, and then the pairs."""
-    return _tokens(_read(raw)[1])
+    return _tokens(words.cut(gists([raw])[0].fields))
 
 
 def word_tokens(word: str) -> list[Token]:
@@ -71,39 +113,27 @@ def field_of(token_id: int) -> str:
 
 def visible_text(raw: Raw) -> str:
     """The text that a mail client shows below the header."""
-    return "\n".join(_read(raw)[2].texts)
+    return "\n".join(gists([raw])[0].texts)
 
 
 def attached(raw: Raw) -> list[bytes]:
     """The messages attached to a report, as enclosed mail or as saved .eml files."""
     raw = _with_line_feeds(raw)
-    pairs, body = headers.split(raw, headers.message_start(raw))
+    head = headers.split(raw, headers.message_start(raw))
     return [
         transfer.decode(raw[part.start : part.end], part.encoding)
-        for part in mime.parts(raw, headers.first_values(pairs), body, open_messages=False)
+        for part in mime.parts(raw, head, open_messages=False)
         if part.media_type in mime.MESSAGE_TYPES or part.file_name.lower().endswith(".eml")
     ]
 
 
-def _read(raw: Raw) -> tuple[Reading, words.Words, Content]:
-    raw = _with_line_feeds(raw)
-    pairs, body = headers.split(raw, headers.message_start(raw))
-    fields = headers.first_values(pairs)
-    content = read_content(raw, fields, body)
-    subject = evidence.untagged(headers.text(fields.get("subject", ""), content.charset))
-    sender = headers.address(fields.get("from", ""))[:MAX_SHOWN_CHARS]
-    if not sender.isascii():
-        sender = headers.text(sender)
-    origin = origin_text(pairs, fields, content.charset)
-    found = words.cut(evidence.field_texts(origin, subject, content))
-    reading = Reading(
-        identity(raw, body, fields, sender, subject),
-        found.distinct_ids(),
-        _printable(sender),
-        _printable(subject[:MAX_SHOWN_CHARS]),
-        GTUBE in subject or any(GTUBE in text for text in content.texts),
-    )
-    return reading, found, content
+def _subject(head: Head, content: Content) -> str:
+    return evidence.untagged(headers.text(head.fields.get("subject", ""), content.charset))
+
+
+def _sender(head: Head) -> str:
+    sender = headers.address(head.fields.get("from", ""))[:MAX_SHOWN_CHARS]
+    return sender if sender.isascii() else headers.text(sender)
 
 
 def _with_line_feeds(raw: Raw) -> Raw:
@@ -121,8 +151,9 @@ def _printable(text: str) -> str:
 def _tokens(found: words.Words) -> list[Token]:
     spellings = found.spellings()
     texts = dict(zip(found.ids.tolist(), spellings, strict=True))
-    for pair, first, second in zip(found.pair_ids.tolist(), spellings, spellings[1:], strict=False):
-        if pair:
+    pairs = found.tokens[:-1, 1].tolist()
+    for pair, (first, second) in zip(pairs, pairwise(spellings), strict=True):
+        if pair >> GROUP_SHIFT & 1:
             unspaced = all(words.is_unspaced(character) for character in (first[0], second[0]))
             texts[pair] = first + second if unspaced else f"{first} {second}"
     return [Token(token_id, field_of(token_id), text) for token_id, text in texts.items()]

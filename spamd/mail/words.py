@@ -4,16 +4,20 @@ The ids that come out are part of the storage format: change `reading.TOKENIZER`
 """
 
 import unicodedata
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.bayes.layout import GROUP_SHIFT
+from spamd.bayes.layout import GROUP_SHIFT, GROUPS, Ids
 
 MAX_CHARS = 1 << 16
+FIELDS_A_MESSAGE = GROUPS // 2
+CHARS_AT_ONCE = 20_000
+"""Messages are hashed together up to this length, at which the arrays still fit a CPU's cache."""
+MESSAGES_AT_ONCE = 64
 
 GAP, LETTER, ALONE = 0, 1, 2
 """Kinds of character. One that is ALONE is a word by itself, so its pairs are bigrams."""
@@ -54,9 +58,10 @@ def _powers(base: int) -> NDArray[np.uint64]:
 
 
 _POWERS = _powers(BASE)
-_INVERSE_POWERS = _powers(pow(BASE, -1, 1 << 64))
 _MIXER, _HALF, _TO_GROUP = np.uint64(MIXER), np.uint64(32), np.uint64(64 - GROUP_SHIFT)
+_UNSHIFTS = _powers(pow(BASE, -1, 1 << 64)) * _MIXER
 _PAIR_GROUP = np.uint64(1 << GROUP_SHIFT)
+_FIELD_GROUPS = np.tile(np.arange(0, GROUPS, 2, dtype=np.uint64) << GROUP_SHIFT, MESSAGES_AT_ONCE)
 
 # Filled in as characters are met: classifying all of Unicode would slow every start.
 _KINDS = np.full(0x110000, _UNKNOWN, np.uint8)
@@ -65,65 +70,75 @@ _ASCII_KINDS = _KINDS[:256].tobytes()
 
 
 class Words(NamedTuple):
-    """The words of a text, in order; `ids[i]` and `ids[i + 1]` make `pair_ids[i]`."""
+    """The words of one or more messages, in order."""
 
     text: str
     kinds: NDArray[np.uint8]
     starts: NDArray[np.intp]
-    ids: NDArray[np.int64]
-    pair_ids: NDArray[np.int64]
-    """Zero where the two words lie in different fields."""
+    tokens: Ids
+    """A row for each word: its id, then that of its pair with the next word in its field.
+    A field's last word has its own id twice."""
+    bounds: list[int]
+    """The row at which each message begins, and then the number of rows."""
 
-    def distinct_ids(self) -> NDArray[np.int64]:
-        """Every word and pair once, sorted."""
-        ids = np.concatenate((_ZERO, self.ids, self.pair_ids))
-        ids.sort()
-        later = ids[1:]
-        return later.compress(later != ids[:-1])
+    @property
+    def ids(self) -> Ids:
+        return self.tokens[:, 0]
 
-    def distinct_words(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-        """Every word once, sorted, and a position at which each stands."""
-        order = self.ids.argsort()
-        ids = np.concatenate((_ZERO, self.ids.take(order)))
-        fresh = ids[1:] != ids[:-1]
-        return ids[1:][fresh], order[fresh]
+    def token_sets(self) -> list[Ids]:
+        """For each message, every word and pair once, sorted."""
+        ids = self.tokens.flatten()
+        spans = [slice(2 * start, 2 * end) for start, end in pairwise(self.bounds)]
+        for span in spans:
+            ids[span].sort()
+        is_last = np.empty(len(ids), np.bool_)
+        np.not_equal(ids[:-1], ids[1:], out=is_last[:-1])
+        for span in spans:
+            if span.stop:
+                is_last[span.stop - 1] = True
+        return [ids[span].compress(is_last[span]) for span in spans]
 
     def spellings(self, which: NDArray[np.intp] | slice = slice(None)) -> list[str]:
-        """The text of the words at these positions."""
+        """The text of the words in these rows."""
         kinds = self.kinds
-        ends = (kinds[:-1] > (kinds[1:] & LETTER)).nonzero()[0] + 1
+        ends = (kinds[:-1] > (kinds[1:] & LETTER)).nonzero()[0]
         text = self.text
         spans = zip(self.starts[which].tolist(), ends[which].tolist(), strict=True)
-        return [text[start:end] for start, end in spans]
+        return [text[start + 1 : end + 1] for start, end in spans]
 
 
-_ZERO = np.zeros(1, np.int64)
+def cut_all(messages: Sequence[Sequence[str]]) -> Iterator[Words]:
+    """The words of messages that are given as their fields, several messages at a time."""
+    fields: list[str] = []
+    length = 0
+    for message in messages:
+        size = sum(map(len, message))
+        if fields and (length + size > CHARS_AT_ONCE or len(fields) == len(_FIELD_GROUPS)):
+            yield cut(fields)
+            fields, length = [], 0
+        fields += message
+        length += size
+    if fields:
+        yield cut(fields)
 
 
 def cut(fields: Sequence[str]) -> Words:
     """Hash normalised text. Field `n` gives words of group `2n` and pairs of group `2n + 1`."""
     text = f" {' '.join(fields)[:MAX_CHARS]} "
     points, kinds = _characters(text)
-    starts = (kinds[1:] > (kinds[:-1] & LETTER)).nonzero()[0] + 1
-    if not len(starts):
-        return Words(text, kinds, starts, _ZERO[:0], _ZERO[:0])
-    hashes = _polynomial_hashes(points * (kinds != GAP), starts)
-    ids, pair_ids = _mixed(hashes)
-    offsets = [0]
-    for field in fields:
-        offsets.append(offsets[-1] + len(field) + 1)
-    bounds = starts.searchsorted(offsets).tolist()
-    groups = _FIELD_GROUPS[: len(fields)].repeat([high - low for low, high in pairwise(bounds)])
-    ids |= groups
-    pair_ids |= groups[1:]
-    pair_ids |= _PAIR_GROUP
-    for bound in bounds:
-        if 0 < bound < len(starts):
-            pair_ids[bound - 1] = 0
-    return Words(text, kinds, starts, ids.view(np.int64), pair_ids.view(np.int64))
-
-
-_FIELD_GROUPS = np.arange(0, 8, 2, dtype=np.uint64) << np.uint64(GROUP_SHIFT)
+    starts = (kinds[1:] > (kinds[:-1] & LETTER)).nonzero()[0]
+    bounds = starts.searchsorted([0, *accumulate([len(field) + 1 for field in fields])])
+    tokens = np.empty((len(starts), 2), np.uint64)
+    if len(starts):
+        ids, pairs = _mixed(_polynomial_hashes(points[1:] * (kinds[1:] != GAP), starts))
+        groups = _FIELD_GROUPS[: len(fields)].repeat(bounds[1:] - bounds[:-1])
+        ids[ids == 0] = 1  # zero marks a free slot in the tables
+        np.bitwise_or(ids, groups, out=tokens[:, 0])
+        pairs |= _PAIR_GROUP
+        np.bitwise_or(pairs, groups[1:], out=tokens[:-1, 1])
+        lasts = 2 * bounds - 1
+        tokens.put(lasts, tokens.take(lasts - 1))
+    return Words(text, kinds, starts, tokens.view(np.int64), bounds[::FIELDS_A_MESSAGE].tolist())
 
 
 def _characters(text: str) -> tuple[NDArray[np.uint8] | NDArray[np.uint32], NDArray[np.uint8]]:
@@ -143,17 +158,16 @@ def _characters(text: str) -> tuple[NDArray[np.uint8] | NDArray[np.uint32], NDAr
 def _polynomial_hashes(
     points: NDArray[np.uint8] | NDArray[np.uint32], starts: NDArray[np.intp]
 ) -> NDArray[np.uint64]:
-    """For each word, the sum of point[i] * BASE**i modulo 2**64; gaps must be zero."""
+    """For each word, MIXER times the sum of point[i] * BASE**i, modulo 2**64; gaps must be zero."""
     terms = points.astype(np.uint64)
     terms *= _POWERS[: len(terms)]
     hashes: NDArray[np.uint64] = np.add.reduceat(terms, starts)
-    hashes *= _INVERSE_POWERS.take(starts)
+    hashes *= _UNSHIFTS.take(starts)
     return hashes
 
 
 def _mixed(hashes: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
     """Well-spread hashes of the words and of their pairs, with room left for the group."""
-    hashes *= _MIXER
     hashes ^= hashes >> _HALF
     hashes *= _MIXER
     pairs = hashes[:-1] * _MIXER

@@ -53,7 +53,7 @@ async def serve(sock: socket.socket, service: Service) -> Callable[[], Awaitable
                 rules = (settings.scoring, settings.actions)
                 if is_admin(peer.uid) and request.rules not in (None, rules):
                     return Reply(not_mine=True)
-                scan = await service.check_large(request.raw, request.user)
+                scan = await service.check(request.raw, request.user)
                 if request.on_its_way:
                     service.record(scan, "filter")
                 return Reply(verdict=scan.verdict)

@@ -24,13 +24,18 @@ class FramedClient(Client, Pump):
         self.dismiss("Local error")
 
     def scan(self, intake: Intake, user: str | None, then: Callable[[Scan], None]) -> None:
-        async def scan_large() -> None:
-            scan = await intake.scan(user)
+        def answer(scan: Scan) -> None:
             self.expect()
-            then(scan)
+            try:
+                then(scan)
+            except Exception as error:
+                self.failed(error)
+
+        async def scan_large() -> None:
+            answer(await intake.scan(user))
 
         if intake.small:
-            then(intake.scan_now(user))
+            intake.scan_soon(user, answer)
         else:
             self.wait_for(scan_large())
 

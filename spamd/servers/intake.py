@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -63,19 +63,20 @@ class Intake:
 
     @property
     def small(self) -> bool:
-        """Whether `scan_now` is quick enough for the event loop."""
         return self.spool.size <= LARGE
 
-    def scan_now(self, user: str | None) -> Scan:
+    def scan_soon(self, user: str | None, then: Callable[[Scan], None]) -> None:
+        """Only if it is `small`."""
         with self.spool as raw:
-            return self._service.check(raw, user)
+            self._service.check_soon(raw[:], user, then)
 
     async def scan(self, user: str | None) -> Scan:
         if self.small:
-            return self.scan_now(user)
+            with self.spool as raw:
+                return await self._service.check(raw, user)
         async with mapping_turn:
             with self.spool as raw:
-                return await self._service.check_large(raw, user)
+                return await self._service.check(raw, user)
 
     def stamped(self, verdict: Verdict, remark: str = "", body: bool = True) -> Stamped:
         with self.spool as raw:

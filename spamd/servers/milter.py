@@ -90,7 +90,7 @@ class MilterClient(FramedClient):
             self._step()
         except Exception as error:
             self.failed(error)
-        if not self._spoke:
+        if not self._spoke and not self._answering:
             self._acknowledge()
 
     def failed(self, error: Exception) -> None:

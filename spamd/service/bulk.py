@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 CHUNK_MESSAGES = 200
 CHUNK_BYTES = 8 << 20
+AT_ONCE = 24  # messages; more would not fit a CPU's cache
 CHUNKS_AHEAD = 2  # for each process; bounds the memory
 
 
@@ -21,13 +22,13 @@ class _File(NamedTuple):
 
 
 class Done(NamedTuple, Generic[T]):
-    result: T
+    results: list[T]
     failures: list[Failure]
     bytes: int
 
 
 _Item = _File | Mail | Failure
-_work: Callable[[Iterable[Mail]], Any]  # set before forking, so it need not be pickled
+_work: Callable[[list[Mail]], Any]  # set before forking, so it need not be pickled
 
 
 class Job:
@@ -40,8 +41,8 @@ class Job:
         ]
         self.bytes = sum(map(_size, self._files))
 
-    def run(self, work: Callable[[Iterable[Mail]], T], processes: int) -> Iterator[Done[T]]:
-        """Call `work` on one chunk of messages after another. Results keep the input's order."""
+    def run(self, work: Callable[[list[Mail]], T], processes: int) -> Iterator[Done[T]]:
+        """Call `work` on a few messages at a time. Results keep the input's order."""
         global _work
         _work = work
         chunks = self._chunks()
@@ -96,17 +97,16 @@ def _size(item: _Item) -> int:
 
 
 def _do(chunk: list[_Item], max_bytes: int) -> Done[Any]:
+    mails: list[Mail] = []
     failures: list[Failure] = []
-
-    def mails() -> Iterator[Mail]:
-        for item in chunk:
-            for found in read_file(item.path, max_bytes) if isinstance(item, _File) else [item]:
-                if isinstance(found, Failure):
-                    failures.append(found)
-                else:
-                    yield found
-
-    return Done(_work(mails()), failures, sum(map(_size, chunk)))
+    for item in chunk:
+        for found in read_file(item.path, max_bytes) if isinstance(item, _File) else [item]:
+            if isinstance(found, Failure):
+                failures.append(found)
+            else:
+                mails.append(found)
+    results = [_work(mails[start : start + AT_ONCE]) for start in range(0, len(mails), AT_ONCE)]
+    return Done(results, failures, sum(map(_size, chunk)))
 
 
 def _die_with_parent() -> None:

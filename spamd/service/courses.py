@@ -1,11 +1,13 @@
 """Teaching and forgetting many messages at once, straight into the database."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from spamd.errors import DataError
 from spamd.lessons import Outcome, Teaching
 from spamd.mail import reading
+from spamd.mail.lexicon import Lexicon
 from spamd.mail.mailboxes import Failure, Mail
 from spamd.service import feedback
 from spamd.service.bulk import Job
@@ -41,10 +43,12 @@ def teach_all(
         samples.clear()
         words.clear()
 
-    for done in job.run(lambda mails: _read(mails, attached), writer.settings.workers):
-        samples += done.result.samples
-        words.update(done.result.words)
-        report(done.failures + done.result.failures, done.bytes)
+    for done in job.run(partial(_read, attached, Lexicon()), writer.settings.workers):
+        for read in done.results:
+            samples += read.samples
+            words.update(read.words)
+            done.failures.extend(read.failures)
+        report(done.failures, done.bytes)
         if len(samples) >= MESSAGES_PER_COMMIT:
             commit()
     if samples:
@@ -53,27 +57,33 @@ def teach_all(
 
 
 def ids_of(job: Job, attached: bool, processes: int, report: Report) -> tuple[str, ...]:
-    def read(mails: Iterable[Mail]) -> tuple[list[str], list[Failure]]:
-        found = _read(mails, attached)
-        return [sample.identity.hex() for sample in found.samples], found.failures
+    def read(mails: list[Mail]) -> tuple[list[str], list[Failure]]:
+        raws, failures = _unwrapped(mails, attached)
+        return [gist.identity.hex() for gist in reading.gists(raws)], failures
 
     ids: list[str] = []
     for done in job.run(read, processes):
-        ids += done.result[0]
-        report(done.failures + done.result[1], done.bytes)
+        for found, failures in done.results:
+            ids += found
+            done.failures.extend(failures)
+        report(done.failures, done.bytes)
     return tuple(ids)
 
 
-def _read(mails: Iterable[Mail], attached: bool) -> _Read:
-    result = _Read([], {}, [])
+def _read(attached: bool, lexicon: Lexicon, mails: list[Mail]) -> _Read:
+    raws, failures = _unwrapped(mails, attached)
+    samples = [
+        Sample(read.identity, Message.of(reading.TOKENIZER, read.tokens))
+        for read in reading.read_all(raws, lexicon)
+    ]
+    return _Read(samples, lexicon.take(), failures)
+
+
+def _unwrapped(mails: list[Mail], attached: bool) -> tuple[list[reading.Raw], list[Failure]]:
+    raws, failures = [], []
     for mail in mails:
         try:
-            for raw in feedback.messages_in(mail.raw, attached):
-                read, ids, texts = reading.read_with_words(raw)
-                result.samples.append(
-                    Sample(read.identity, Message.of(reading.TOKENIZER, read.tokens))
-                )
-                result.words.update(zip(ids.tolist(), texts, strict=True))
+            raws += feedback.messages_in(mail.raw, attached)
         except DataError as error:
-            result.failures.append(Failure(mail.source, str(error)))
-    return result
+            failures.append(Failure(mail.source, str(error)))
+    return raws, failures

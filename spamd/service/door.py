@@ -12,6 +12,7 @@ from spamd.errors import NotFoundError
 from spamd.lessons import Outcome, Selection, Teaching
 from spamd.mail.reading import Raw
 from spamd.service import feedback
+from spamd.service.gathering import Gathering, Listener
 from spamd.service.link import BATCH_SECONDS, Link
 from spamd.service.records import (
     Explanation,
@@ -42,21 +43,27 @@ class Service:
         self.settings = settings
         self._link, self._census = link, census
         self._scanner = Scanner(settings)
+        self._gathering = Gathering(self._scanner)
         self._reports = Reports(settings)
         self._reading_threads = ThreadPoolExecutor(READING_THREADS)
         self._report_thread = ThreadPoolExecutor(1)
 
-    def check(self, raw: Raw, user: str | None = None) -> Scan:
-        """Never raises."""
-        return self._scanner.check(raw, user)
+    def check_soon(self, raw: bytes, user: str | None, then: Listener) -> None:
+        """For a message of at most LARGE bytes, and a server that would spare itself a task."""
+        self._gathering.add(raw, user, then)
 
-    async def check_large(self, raw: Raw, user: str | None = None) -> Scan:
-        started = time.perf_counter()
-        return self._scanner.judged(await self._read(raw, lambda: safely_read(raw)), user, started)
+    async def check(self, raw: Raw, user: str | None = None) -> Scan:
+        if len(raw) > LARGE:
+            started = time.perf_counter()
+            readings = await self._read(raw, lambda: safely_read([raw]))
+            return self._scanner.judged(readings, user, started)[0]
+        done: asyncio.Future[Scan] = asyncio.get_running_loop().create_future()
+        self.check_soon(raw[:], user, lambda scan: None if done.done() else done.set_result(scan))
+        return await done
 
     def for_user(self, scan: Scan, user: str | None) -> Scan:
         """The same message, judged for another recipient."""
-        return self._scanner.judged(scan.reading, user, time.perf_counter() - scan.seconds)
+        return self._scanner.judged([scan.reading], user, time.perf_counter() - scan.seconds)[0]
 
     def record(self, scan: Scan, hook: str, note: str = "", relay_failed: bool = False) -> None:
         """Write the message's one log line, and count it."""

@@ -1,5 +1,7 @@
 """Turns feedback, as it is given, into lessons that the writer can store."""
 
+import re
+
 from msgspec.structs import replace
 
 from spamd.control.messages import Forget, Learn, Store
@@ -21,9 +23,10 @@ from spamd.lessons import (
 from spamd.mail import reading as mail
 from spamd.mail.reading import Raw
 from spamd.settings import Settings
-from spamd.store.messages import Message
 
 MAX_ATTACHED = 1000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")  # parts words as a space does, but cannot be sent
 
 
 def checked(teaching: Teaching) -> Teaching:
@@ -79,15 +82,13 @@ def lessons_in(request: Learn) -> list[Store]:
 
 
 def lesson_of(raw: Raw, teaching: Teaching) -> Store:
-    reading, ids, texts = mail.read_with_words(raw)
-    tokens = Message.of(mail.TOKENIZER, reading.tokens).tokens
-    words = dict(zip(ids.tolist(), texts, strict=True))
-    return Store(teaching, reading.identity, mail.TOKENIZER, tokens, words)
+    [gist] = mail.gists([raw])
+    return Store(teaching, gist.identity, [_SURROGATE.sub(" ", text) for text in gist.fields])
 
 
 def without_mail(request: Forget) -> Forget:
     """The same request, naming its messages by id."""
     if request.raw is None:
         return request
-    ids = tuple(mail.read(raw).identity.hex() for raw in messages_in(request.raw, request.attached))
+    ids = tuple(g.identity.hex() for g in mail.gists(messages_in(request.raw, request.attached)))
     return Forget(replace(request.selection, ids=ids), dry_run=request.dry_run)

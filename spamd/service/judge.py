@@ -1,7 +1,10 @@
 """Turns a message's tokens and a model's counts into a verdict. Does no I/O."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Protocol
+
+import numpy as np
 
 from spamd.bayes import scale, weighted
 from spamd.bayes.layout import Ids, Numbers, Totals
@@ -16,7 +19,9 @@ USER_WEIGHT = 8
 
 
 class Scorer(Protocol):
-    def log_odds(self, ids: Ids, counts: Numbers, totals: Totals, /) -> float: ...
+    def log_odds(
+        self, messages: Sequence[Ids], ids: Ids, counts: Numbers, totals: Totals, /
+    ) -> list[float]: ...
     def weights(self, ids: Ids, counts: Numbers, totals: Totals, /) -> Numbers: ...
 
 
@@ -48,37 +53,56 @@ class Judge:
         self.actions = actions or Actions()
         self.scorer = scorer or scorer_named(scoring.model)
 
-    def verdict(
+    def verdicts(
         self,
-        reading: Reading,
-        site: Counts | None,
+        readings: Sequence[Reading],
+        site: Counts,
         own: Counts | None = None,
         categories: Counts | None = None,
-    ) -> Verdict:
-        """`site` is None when the model cannot be read."""
-        id, scoring = reading.identity.hex(), self.scoring
-        category = category_of(reading.tokens, categories, site) if categories and site else None
-        neutral = min(0.0, scoring.unsure_at - 1)
+    ) -> list[Verdict]:
+        """Several messages cost less together, and get the same verdicts as alone."""
+        messages = [reading.tokens for reading in readings]
+        ids = np.concatenate(messages)
+        all_log_odds = self.scorer.log_odds(messages, ids, *evidence(ids, site, own))
+        taught = site.totals.messages + own.totals.messages if own else site.totals.messages
+        trained = min(taught.tolist()) >= self.scoring.min_lessons
+        verdicts = []
+        for reading, log_odds in zip(readings, all_log_odds, strict=True):
+            category = category_of(reading.tokens, categories, site) if categories else None
+            ruled = self._by_rule(reading, category)
+            verdicts.append(ruled or self._by_model(reading, category, log_odds, trained))
+        return verdicts
+
+    def without_model(self, reading: Reading) -> Verdict:
+        id = reading.identity.hex()
+        return self._by_rule(reading, None) or Verdict("unscored", self._neutral, 0.5, id)
+
+    @property
+    def _neutral(self) -> float:
+        return min(0.0, self.scoring.unsure_at - 1)
+
+    def _by_rule(self, reading: Reading, category: str | None) -> Verdict | None:
+        id, actions = reading.identity.hex(), self.actions
         if reading.gtube:
             return Verdict("spam", GTUBE_POINTS, 1.0, id, category, "gtube")
-        if _listed(reading.sender, self.actions.flag_senders):
-            return Verdict("spam", scoring.spam_at, 1.0, id, category, "flag_senders")
-        if _listed(reading.sender, self.actions.pass_senders):
-            return Verdict("ham", neutral, 0.0, id, category, "pass_senders")
-        if site is None:
-            return Verdict("unscored", neutral, 0.5, id)
+        if actions.flag_senders and _listed(reading.sender, actions.flag_senders):
+            return Verdict("spam", self.scoring.spam_at, 1.0, id, category, "flag_senders")
+        if actions.pass_senders and _listed(reading.sender, actions.pass_senders):
+            return Verdict("ham", self._neutral, 0.0, id, category, "pass_senders")
+        return None
 
-        log_odds = self.scorer.log_odds(reading.tokens, *evidence(reading.tokens, site, own))
-        score = float(scale.points(log_odds))
+    def _by_model(
+        self, reading: Reading, category: str | None, log_odds: float, trained: bool
+    ) -> Verdict:
+        score, scoring = scale.points(log_odds), self.scoring
         kind: Kind
-        taught = site.totals.messages + own.totals.messages if own else site.totals.messages
-        if min(taught.tolist()) < scoring.min_lessons:
+        if not trained:
             kind, score = "untrained", _held_below(score, scoring.spam_at)
         elif score >= scoring.spam_at:
             kind = "spam"
         else:
             kind = "unsure" if score >= scoring.unsure_at else "ham"
-        return Verdict(kind, score, float(scale.probability(log_odds)), id, category)
+        return Verdict(kind, score, scale.probability(log_odds), reading.identity.hex(), category)
 
 
 def category_of(ids: Ids, categories: Counts, site: Counts) -> str | None:

@@ -1,6 +1,7 @@
 """Scores messages against the live model. A broken model gives `unscored`, never an exception."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,22 +54,26 @@ class Scanner:
 
     def check(self, raw: Raw, user: str | None = None) -> Scan:
         started = time.perf_counter()
-        return self.judged(safely_read(raw), user, started)
+        return self.judged(safely_read([raw]), user, started)[0]
 
-    def judged(self, reading: Reading, user: str | None, started: float) -> Scan:
-        verdict = self._verdict(reading, self.readable_models(user))
+    def judged(self, readings: Sequence[Reading], user: str | None, started: float) -> list[Scan]:
+        verdicts = self.verdicts(readings, self.readable_models(user))
         reject_at = self.settings.scoring.reject_at
-        reject = reject_at is not None and verdict.is_spam and verdict.score >= reject_at
-        return Scan(verdict, reject, reading, time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        return [
+            Scan(v, reject_at is not None and v.is_spam and v.score >= reject_at, reading, seconds)
+            for v, reading in zip(verdicts, readings, strict=True)
+        ]
 
-    def verdict(self, raw: Raw, models: Models) -> Verdict:
-        """By models that were fetched once for many messages."""
-        return self._verdict(safely_read(raw), models)
-
-    def _verdict(self, reading: Reading, models: Models | None) -> Verdict:
-        if models is None or reading is UNREADABLE:
-            return self.judge.verdict(reading, None)
-        return self.judge.verdict(reading, *models)
+    def verdicts(self, readings: Sequence[Reading], models: Models | None) -> list[Verdict]:
+        if models is None:
+            return list(map(self.judge.without_model, readings))
+        return [
+            self.judge.without_model(reading) if reading is UNREADABLE else verdict
+            for reading, verdict in zip(
+                readings, self.judge.verdicts(readings, *models), strict=True
+            )
+        ]
 
     def readable_models(self, user: str | None = None) -> Models | None:
         """None, and a loud word in the log, while the model cannot be read."""
@@ -106,7 +111,7 @@ class Scanner:
             if ham or spam
         ]
         return Explanation(
-            self.judge.verdict(reading, *models),
+            self.judge.verdicts([reading], *models)[0],
             sorted(known, key=lambda token: -abs(token.weight)),
             len(reading.tokens) - len(known),
             mail.visible_text(raw),
@@ -135,13 +140,15 @@ def scan_record(
     )
 
 
-def safely_read(raw: Raw) -> Reading:
+def safely_read(raws: Sequence[Raw]) -> list[Reading]:
     """A bug in reading one message must not hold that message in the queue for ever."""
     try:
-        return mail.read(raw)
+        return mail.read_all(raws)
     except Exception as error:
+        if len(raws) > 1:
+            return [safely_read([raw])[0] for raw in raws]
         log.bug("reading a message, which stays unscored", error)
-        return UNREADABLE
+        return [UNREADABLE]
 
 
 def _damaged(error: Exception) -> str:

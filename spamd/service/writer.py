@@ -9,6 +9,8 @@ from spamd.control import spool
 from spamd.control.messages import Approve, Forget, Reply, Store, Write
 from spamd.errors import NotFoundError, SpamdError, UsageError
 from spamd.lessons import LABELS, SITE, Selection
+from spamd.mail.lexicon import Lexicon
+from spamd.mail.reading import TOKENIZER, token_sets
 from spamd.service import feedback
 from spamd.settings import Settings
 from spamd.store import changes, ledger, messages, scans, teaching
@@ -30,12 +32,21 @@ class Writer:
         self.scans = scans.database(settings.store.path)
         self._on_relabel = on_relabel or self._relabel
         self._latest = 0
+        self._lexicon = Lexicon()
+        self._named: tuple[str | None, int] | None = None
 
     @contextmanager
     def classroom(self, *, fold: bool = True, batch: str | None = None) -> Iterator[Classroom]:
         """One durable transaction."""
         with ledger.opened(self.db, fold) as book:
+            # The lexicon stands for the `words` table only while no word has left that table.
+            era, latest = messages.words_era(self.db), changes.latest(self.db)
+            if self._named is None or self._named[0] != era or self._named[1] > latest:
+                self._lexicon = Lexicon()
+            self._named = None
             yield Classroom(book, self.settings.feedback.daily_limit, batch)
+            messages.add_words(self.db, self._lexicon.take())
+        self._named = era, latest + 1  # an older copy that is put in place lacks this change
         if book.relabelled:
             self._on_relabel(book.relabelled)
 
@@ -120,12 +131,11 @@ class Writer:
         return Reply(count=teaching.forget(room.ledger, write.selection))
 
     def _store(self, room: Classroom, store: Store, at: float | None = None) -> Reply:
-        if store.tokens is None:
+        if store.fields is None:
             message = self._remembered(room, store.identity)
         else:
-            message = Message(store.tokenizer, 1, store.tokens, None)
+            message = Message.of(TOKENIZER, token_sets([store.fields], self._lexicon)[0])
         outcome = room.teach(Sample(store.identity, message), store.teaching, at)
-        room.name_words(store.words)
         return Reply(outcomes=[outcome])
 
     def _remembered(self, room: Classroom, identity: bytes) -> Message:

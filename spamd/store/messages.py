@@ -1,5 +1,6 @@
 """Stored token sets, and the text of their single words."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -80,7 +81,13 @@ def drop_words_of(db: Database, message_ids: Collection[int]) -> None:
 
 
 def single_words(ids: Ids) -> Ids:
-    return ids[_IS_WORD[ids >> GROUP_SHIFT]]
+    return ids.compress(_IS_WORD[ids >> GROUP_SHIFT])
+
+
+def words_era(db: Database) -> str | None:
+    """Changes whenever words may have been dropped."""
+    era: str | None = db.state("words_era")
+    return era
 
 
 def drop_uncounted_words(db: Database, ids: Ids) -> None:
@@ -88,6 +95,7 @@ def drop_uncounted_words(db: Database, ids: Ids) -> None:
 
     All changes must have been folded.
     """
+    db.set_state("words_era", os.urandom(8).hex())
     waiting = db.sql.execute(
         "select tokens from lessons join messages on id = message where waiting"
     ).fetchall()

@@ -27,7 +27,7 @@ class Table:
     def __init__(self, cells: Rows, multipliers: NDArray[np.uint64], used: int) -> None:
         """Each row of `cells` is an id in two columns, then its counts: one cache line serves both.
 
-        The last row holds no id and stays zero; lookups of absent ids are sent there.
+        The last row holds no id and stays zero; additions to absent ids are sent there.
         """
         self.cells = cells
         self.multipliers = multipliers
@@ -55,7 +55,9 @@ class Table:
 
     def lookup(self, ids: Ids) -> Rows:
         """A new array with the counts of each id, zero for the absent, in an even width."""
-        return self.cells.take(self._find(ids), axis=0)[:, 2:]
+        homes = self.cells.view(np.int64).take(self._homes(ids), axis=0)
+        rows: Ids = homes[:, :, 1:] * (homes[:, :, :1] == ids[:, None])
+        return np.bitwise_or(rows[0], rows[1]).view(np.int32)  # type: ignore[no-any-return]
 
     def ids(self) -> Ids:
         return np.compress(self._keys != 0, self._keys)

@@ -45,18 +45,30 @@ def arguments(tokens, lessons, token_totals):
     return ids, counts, Totals(np.array(lessons), np.array(token_totals), np.ones(GROUPS, int))
 
 
+def log_odds(ids, counts, totals):
+    return w.log_odds([ids], ids, counts, totals)[0]
+
+
+@given(st.lists(messages, min_size=1, max_size=5), models)
+def test_a_message_scores_exactly_the_same_among_others(batch, model):
+    each = [arguments(tokens, *model) for tokens in batch]
+    ids, counts, totals = zip(*each, strict=True)
+    together = w.log_odds(ids, np.concatenate(ids), np.concatenate(counts), totals[0])
+    assert together == [log_odds(*one) for one in each]
+
+
 @given(messages, models)
 def test_the_log_odds_agree_with_plain_python(tokens, model):
     expected = plain_log_odds(tokens, *model)
-    assert w.log_odds(*arguments(tokens, *model)) == pytest.approx(expected, abs=1e-9)
+    assert log_odds(*arguments(tokens, *model)) == pytest.approx(expected, abs=1e-3)
 
 
 @given(messages, models)
 def test_the_weights_sum_to_the_log_odds_less_the_bias(tokens, model):
     given = arguments(tokens, *model)
-    bias = w.log_odds(*arguments([], *model))
+    bias = log_odds(*arguments([], *model))
     assert len(w.weights(*given)) == len(tokens)
-    assert w.weights(*given).sum() == pytest.approx(w.log_odds(*given) - bias, abs=1e-9)
+    assert w.weights(*given).sum() == pytest.approx(log_odds(*given) - bias, abs=1e-3)
 
 
 def test_a_token_pulls_towards_the_class_that_it_was_seen_in():

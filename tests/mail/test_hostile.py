@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from spamd.mail.reading import attached, describe, read, read_with_words
+from spamd.mail.reading import attached, describe, read
 from tests.support.hostile import CASES, MARKER
 
 FIELDS = [
@@ -30,7 +30,7 @@ headed = st.tuples(st.lists(st.sampled_from(FIELDS), max_size=4), noise).map(
 
 @pytest.mark.parametrize("name", CASES)
 def test_hostile_mail_does_not_hide_its_text(name):
-    assert MARKER in read_with_words(CASES[name]())[2]
+    assert MARKER in {token.text for token in describe(CASES[name]())}
 
 
 @settings(max_examples=300)

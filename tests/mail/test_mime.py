@@ -46,10 +46,9 @@ def lines_of(tree, boundary="b1"):
 @given(trees, st.sampled_from(["\n", "\r\n"]))
 def test_the_leaves_are_those_of_the_email_package(tree, line_end):
     raw = "\n".join(lines_of(tree)).replace("\n", line_end).encode("latin-1")
-    pairs, body = headers.split(raw, 0)
     found = [
         (part.media_type, raw[part.start : part.end])
-        for part in mime.parts(raw, headers.first_values(pairs), body)
+        for part in mime.parts(raw, headers.split(raw, 0))
         if part.media_type != "message/rfc822"
     ]
     assert found == [

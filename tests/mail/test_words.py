@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from spamd.bayes.layout import GROUP_SHIFT
 from spamd.mail import words
-from spamd.mail.reading import TOKENIZER, describe
+from spamd.mail.lexicon import Lexicon
+from spamd.mail.reading import TOKENIZER, describe, token_sets
 
 MASK = (1 << 64) - 1
 GOLDEN_MESSAGE = "From: ann\nSubject: Café\n\nLemon $5 发票".encode()
@@ -47,8 +48,19 @@ texts = st.text("ab1 .$\n\0", max_size=30) | st.text("aé 发ก\u0301\ud800😀
 @given(st.lists(texts, min_size=4, max_size=4))
 def test_the_vectorised_hashing_agrees_with_plain_python(fields):
     found = words.cut(fields)
-    assert found.distinct_ids().tolist() == sorted(set(plain_ids(fields)))
+    assert found.token_sets()[0].tolist() == sorted(set(plain_ids(fields)))
     assert found.spellings() == [word for field in fields for word in plain_words(field)]
+
+
+@given(st.lists(st.lists(texts, min_size=4, max_size=4), max_size=5), st.integers(1, 30))
+def test_messages_give_the_same_tokens_and_words_together_as_alone(messages, repeats):
+    lexicon = Lexicon()
+    together = token_sets(messages * repeats, lexicon)
+    assert [ids.tolist() for ids in together] == [
+        sorted(set(plain_ids(fields))) for fields in messages
+    ] * repeats
+    spelled = {word for fields in messages for field in fields for word in plain_words(field)}
+    assert set(lexicon.take().values()) == spelled
 
 
 def test_token_ids_do_not_change():

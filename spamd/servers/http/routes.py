@@ -24,7 +24,7 @@ from spamd.lessons import (
 from spamd.mail.reading import Raw
 from spamd.servers.http import metrics
 from spamd.servers.http.exchange import Query, json, message_in
-from spamd.service.door import LARGE, Service
+from spamd.service.door import Service
 from spamd.verdict import Kind
 
 MOST_ROWS = 500
@@ -97,10 +97,7 @@ class WordList(Query, frozen=True):
 
 
 async def check(service: Service, query: ForUser, raw: Raw) -> web.Response:
-    if len(message_in(raw)) > LARGE:
-        scan = await service.check_large(raw, query.user)
-    else:
-        scan = service.check(raw, query.user)
+    scan = await service.check(message_in(raw), query.user)
     service.record(scan, "http")
     return json(scan.verdict)
 
