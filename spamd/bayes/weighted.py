@@ -5,7 +5,8 @@ docs/accuracy.md gives the formula, and how its constants were chosen.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ MAX_IMBALANCE = 5.0
 """In log units: 150 lessons of one class to one of the other."""
 
 _SECTION_STARTS = np.array([section.first_group << GROUP_SHIFT for section in SECTIONS])
-_WEIGHTS = np.array([section.weight for section in SECTIONS])
+_ONE = np.float32(1)
 
 
 class _Constants(NamedTuple):
@@ -57,41 +58,48 @@ _latest: _Constants | None = None
 def log_odds(messages: Sequence[Ids], ids: Ids, counts: Numbers, totals: Totals) -> list[float]:
     """The log of the odds that each message is spam. `ids` are their sorted tokens, end to end."""
     constants = _constants(totals)
-    _, _, cubes, scales = _sections(messages, ids, counts, constants)
-    cubes *= scales
-    return [sum(sections, constants.bias) for sections in cubes.tolist()]
+    sections = _sections(messages, _powers(ids, counts, constants), constants)
+    means = [cubes * scale for _, cubes, scale in sections]
+    step = len(SECTIONS)
+    return [sum(means[at : at + step], constants.bias) for at in range(0, len(means), step)]
 
 
 def weights(ids: Ids, counts: Numbers, totals: Totals) -> Numbers:
     """Each token's share of the log-odds; the rest is the log-odds of a message with no tokens."""
-    cubes, sizes, _, scales = _sections([ids], ids, counts, _constants(totals))
-    return cubes * scales[0].repeat(sizes[0])  # type: ignore[no-any-return]
+    constants = _constants(totals)
+    powers = _powers(ids, counts, constants)
+    sizes, _, scales = zip(*_sections([ids], powers, constants), strict=True)
+    shares: Numbers = powers[1, :-1] * np.repeat(scales, sizes)
+    return shares
+
+
+def _powers(ids: Ids, counts: Numbers, constants: _Constants) -> Numbers:
+    """The square and the cube of each token's evidence, and a zero for an empty last section."""
+    rates = counts.astype(np.float32)
+    rates *= constants.worth.take(ids >> GROUP_SHIFT, axis=0)
+    rates += _ONE
+    evidence = np.log(rates[:, SPAM] / rates[:, HAM])
+    powers = np.zeros((2, len(ids) + 1), np.float32)
+    np.multiply(np.square(evidence, powers[0, :-1]), evidence, powers[1, :-1])
+    return powers
 
 
 def _sections(
-    messages: Sequence[Ids], ids: Ids, counts: Numbers, constants: _Constants
-) -> tuple[Numbers, Numbers, Numbers, Numbers]:
-    """The cube of each token's evidence; then, by message and section, the number of tokens,
-    the sum of their cubes, and the factor that makes a mean of that sum.
-    """
-    rates = counts.astype(np.float32)
-    rates *= constants.worth.take(ids >> GROUP_SHIFT, axis=0)
-    rates += 1
-    evidence = np.log(rates[:, SPAM] / rates[:, HAM])
-    powers = np.zeros((2, len(ids) + 1), np.float32)  # a last section may be empty
-    squares = np.multiply(evidence, evidence, out=powers[0, :-1])
-    cubes = np.multiply(squares, evidence, out=powers[1, :-1])
-
+    messages: Sequence[Ids], powers: Numbers, constants: _Constants
+) -> Iterator[tuple[int, float, float]]:
+    """For each section of each message: its size, its sum of cubes, and what makes that a mean."""
     edges, offset = [], 0
     for message in messages:
         edges += [offset + start for start in message.searchsorted(_SECTION_STARTS).tolist()]
         offset += len(message)
-    bounds = np.array([*edges, offset])
-    sizes = (bounds[1:] - bounds[:-1]).reshape(len(messages), -1)
-    sums = np.add.reduceat(powers, bounds, axis=1)[:, :-1].reshape(2, len(messages), -1)
-    scales = _WEIGHTS / (sums[0] + DILUTION * sizes + constants.thin_evidence)
-    # For an empty section, `reduceat` gives the element that follows it.
-    return cubes, sizes, sums[1] * sizes.astype(bool).astype(float), scales
+    all_squares, all_cubes = np.add.reduceat(powers, [*edges, offset], 1).tolist()
+    ends = [*edges[1:], offset]
+    for section, start, end, squares, cubes in zip(
+        cycle(SECTIONS), edges, ends, all_squares, all_cubes, strict=False
+    ):
+        mass = squares + DILUTION * (end - start) + constants.thin_evidence
+        # For an empty section, `reduceat` gives the element that follows it.
+        yield end - start, cubes if end > start else 0.0, section.weight / mass
 
 
 def _constants(totals: Totals) -> _Constants:

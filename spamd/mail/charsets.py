@@ -40,6 +40,7 @@ _MARKS = (
 _ANY_MARK = tuple(mark for mark, _ in _MARKS)
 _SEVEN_BIT = frozenset({"utf-7", "iso2022_kr", "iso2022_jp_ext", "hz"})
 _WIDE = ("utf-16", "utf-32")
+_ESCAPE = 0x1B  # one byte is found far faster than two
 _BEYOND_ASCII = re.compile(rb"[\x1b\x80-\xff]")
 
 
@@ -56,7 +57,9 @@ def decode(data: bytes, label: str = "") -> str:
         if b"\0" in data or "\ufffd" in data.decode("utf-8", "replace"):
             return data.decode(codec, "replace")
     elif data.isascii():
-        return data.decode("iso2022_jp_ext" if b"\x1b$" in data else "ascii", "replace")
+        return data.decode(
+            "iso2022_jp_ext" if _ESCAPE in data and b"\x1b$" in data else "ascii", "replace"
+        )
     # Other charsets are almost never valid UTF-8 by chance, so UTF-8 outranks the label.
     if (text := _if_it_fits(data, "utf-8", 4 if codec in (None, "utf-8") else 10)) is not None:
         return text

@@ -1,6 +1,7 @@
 """Choose what counts as evidence, and lay it out as the text of four fields."""
 
 import re
+import string
 
 from spamd.mail import sampling
 from spamd.mail.content import Content
@@ -22,7 +23,11 @@ _SUBJECT_TAG = re.compile(
 )
 # Two patterns, since one that starts with a literal is searched for ten times faster.
 _YEARS = (re.compile(r"20(?<!\w20)\d\d\b"), re.compile(r"199(?<!\w199)\d\b"))
-_CAPITALS = re.compile(r"[A-Z][A-Z][A-Z]++(?![a-z0-9])")
+_SHAPES = bytes.maketrans(
+    (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode(),
+    b"A" * 26 + b"a" * 36,
+)
+_CAPITALS = re.compile(rb"AAAA*+(?!a)")
 
 
 def untagged(subject: str) -> str:
@@ -58,11 +63,16 @@ def _form(content: Content, text: str) -> str:
         items += [f"image {address}" for address in _some(content.images)]
     if content.hides_text:
         items.append("hiddentext")
-    items += _CAPITALS.findall(text)
+    shapes = text.encode("ascii", "replace").translate(_SHAPES)
+    items += [text[found.start() : found.end()] for found in _CAPITALS.finditer(shapes)]
     return " ".join(items)
 
 
 def _some(items: list[str]) -> list[str]:
     """The first distinct items, without the query that makes each tracking link unique."""
-    distinct = dict.fromkeys([item[:MAX_ITEM_CHARS].partition("?")[0] for item in items])
-    return list(distinct)[:MAX_LISTED]
+    distinct: dict[str, None] = {}
+    for item in items:
+        distinct[item[:MAX_ITEM_CHARS].partition("?")[0]] = None
+        if len(distinct) == MAX_LISTED:
+            break
+    return list(distinct)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import turbohtml
 
-from spamd.mail.hidden import remove_hidden
+from spamd.mail.hidden import attributes, remove_hidden
 
 MAX_TAGS = 8000
 """In a whole message. The HTML standard's tree building is quadratic on misnested tags."""
@@ -36,12 +36,12 @@ class Page(NamedTuple):
 
 def read_html(markup: str, max_tags: int = MAX_TAGS) -> Page:
     """Read markup; with more than `max_tags` tags, hidden text counts as visible."""
-    if markup.count("<") > max_tags:
+    if len(markup) > max_tags and markup.count("<") > max_tags:
         bare = _TAG.sub("", _BLOCK_TAG.sub(" ", _UNSHOWN.sub("", markup)))
         return Page(turbohtml.unescape(bare), [], [], hides_text=False)
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
-    links = [element.attr("href") or "" for element in document.select("a[href],area[href]")]
-    images = [element.attr("src") or "" for element in document.select("img[src]")]
+    links = attributes(document, "//a/@href|//area/@href")
+    images = attributes(document, "//img/@src")
     hides_text = remove_hidden(document, max_tags // 4)
     # With comments and inline tags gone, the pieces of a word become neighbours and merge.
     root = document.strip_tags(_INLINE).root

@@ -3,13 +3,11 @@
 import hashlib
 import re
 
-import numpy as np
-
 from spamd.mail.headers import Fields, Head, Raw
 
 IDENTITY_BYTES = 12
-MAX_HASHED_BYTES = 512 * 1024
-CHUNK_BYTES = 128 * 1024
+END_BYTES = 128 * 1024
+CHUNK_BYTES = 64 * 1024
 
 # Delivery changes line ends, refolds long lines and quotes "From " with ">".
 _UNSTABLE = bytes(range(33)) + b">"
@@ -27,14 +25,7 @@ def identity(raw: Raw, head: Head, sender: str, subject: str) -> bytes:
     author = "" if _may_be_added(fields) else sender.partition("@")[0].lower()
     header = "\n".join((author, "".join(subject.split()), message_id, ""))
     digest = hashlib.sha256(header.encode("utf-8", "replace"))
-    room = MAX_HASHED_BYTES
-    for start in range(body, len(raw), CHUNK_BYTES):
-        stable = raw[start : start + CHUNK_BYTES].translate(None, _UNSTABLE)
-        digest.update(stable[:room])
-        room -= len(stable)
-        if room < 0:
-            digest.update(b"%d" % _checksum(raw, body))
-            break
+    digest.update(_stable_ends(raw, body))
     return digest.digest()[:IDENTITY_BYTES]
 
 
@@ -47,11 +38,15 @@ def _may_be_added(fields: Fields) -> bool:
     return "date" in earlier and ("subject" in earlier or "subject" not in fields)
 
 
-def _checksum(raw: Raw, body: int) -> int:
-    """The sum of a large body's stable bytes, less 32 each: five times faster than hashing them."""
-    total = 0
-    for start in range(body, len(raw), CHUNK_BYTES):
-        chunk = np.frombuffer(raw[start : start + CHUNK_BYTES], np.uint8)
-        stable = (chunk > 32) & (chunk != ord(">"))
-        total += int(((chunk - np.uint8(32)) * stable.view(np.uint8)).sum(dtype=np.uint32))
-    return total
+def _stable_ends(raw: Raw, start: int) -> bytes:
+    """The body without what delivery may change. Of a long one, only the start and the end."""
+    first = last = b""
+    end = len(raw)
+    while start < end and len(first) < END_BYTES:
+        first += raw[start : start + CHUNK_BYTES].translate(None, _UNSTABLE)
+        start += CHUNK_BYTES
+    while start < end and len(last) < END_BYTES:
+        last = raw[max(start, end - CHUNK_BYTES) : end].translate(None, _UNSTABLE) + last
+        end -= CHUNK_BYTES
+    stable = first + last
+    return stable if len(stable) <= 2 * END_BYTES else stable[:END_BYTES] + stable[-END_BYTES:]

@@ -31,6 +31,7 @@ _FOREIGN = "\u0370-\u058f"
 _ANY_FOREIGN = re.compile(f"[{_FOREIGN}]")
 _ANY_LOOK_ALIKE = re.compile(f"[{_FOREIGN}{_SMALL_CAPITALS}]")
 _LATIN_BESIDE_FOREIGN = re.compile(f"[A-Za-z](?:[{_FOREIGN}]|(?<=[{_FOREIGN}].))")
+_ASCII = bytes(range(128))
 _WORD = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[A-Za-z]")
 
@@ -41,6 +42,8 @@ def normalise(text: str) -> str:
         return text.lower()
     half = len(text) + 100
     text = without_invisible(text)
+    if text.isascii():
+        return text.lower()
     if not unicodedata.is_normalized("NFKC", text):
         # Several times faster than unicodedata, but slow to import.
         from turbohtml.detect import normalize
@@ -49,7 +52,7 @@ def normalise(text: str) -> str:
     if len(text) > 2 * half:
         # One character can expand to 18, which must not multiply the work that follows.
         text = f"{text[:half]} {text[-half:]}"
-    if _ANY_LOOK_ALIKE.search(text):
+    if _ANY_LOOK_ALIKE.search(_beyond_ascii(text)):
         if _ANY_SMALL_CAPITAL.search(text):
             text = text.translate(_FROM_SMALL_CAPITALS)
         if _LATIN_BESIDE_FOREIGN.search(text):
@@ -59,7 +62,15 @@ def normalise(text: str) -> str:
 
 def without_invisible(text: str) -> str:
     """Also makes no-break spaces plain, which spares most text the slow path of NFKC."""
-    return text if text.isascii() else _INVISIBLE.sub("", text.replace("\xa0", " "))
+    text = text.replace("\xa0", " ")
+    if text.isascii() or not _INVISIBLE.search(_beyond_ascii(text)):
+        return text
+    return _INVISIBLE.sub("", text)
+
+
+def _beyond_ascii(text: str) -> str:
+    """Western text has few such characters, and a pattern is slow to pass over the others."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 def _in_one_script(found: re.Match[str]) -> str:

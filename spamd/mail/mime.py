@@ -4,6 +4,8 @@ Nothing here raises. Past a limit, what is left becomes one plain part, so it is
 """
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from spamd.mail import headers
@@ -13,6 +15,7 @@ MAX_PARTS = 12_000
 MAX_DASH_LINES = 60_000
 MAX_PART_HEADER_BYTES = 2 * 1024 * 1024
 MAX_BOUNDARY_BYTES = 1000
+USUAL_TYPE_CHARS = 60
 
 MESSAGE_TYPES = ("message/rfc822", "message/global")
 
@@ -24,7 +27,7 @@ class Part(NamedTuple):
     """A leaf, or an enclosed message, whose body is `raw[start:end]`."""
 
     media_type: str
-    parameters: dict[str, str]
+    parameters: Mapping[str, str]
     fields: Fields
     start: int
     end: int
@@ -63,6 +66,14 @@ def parts(raw: Raw, head: Head, *, open_messages: bool = True) -> list[Part]:
     and then its own leaves.
     """
     return _Splitter(raw, open_messages).split(head.fields, head.body)
+
+
+def _content_type(value: str, default: str) -> tuple[str, Mapping[str, str]]:
+    named = _MEDIA_TYPE.match(value)
+    return f"{named[1]}/{named[2]}".lower() if named else default, headers.parameters(value)
+
+
+_usual_content_type = lru_cache(maxsize=512)(_content_type)
 
 
 class _Splitter:
@@ -114,9 +125,9 @@ class _Splitter:
         """Start the entity at `body`; for a multipart, the part returned is its preamble."""
         while True:
             value = fields.get("content-type", "")
-            named = _MEDIA_TYPE.match(value)
-            media_type = f"{named[1]}/{named[2]}".lower() if named else default_type
-            part = Part(media_type, headers.parameters(value), fields, body, body, alternative)
+            parse = _usual_content_type if len(value) < USUAL_TYPE_CHARS else _content_type
+            media_type, parameters = parse(value, default_type)
+            part = Part(media_type, parameters, fields, body, body, alternative)
             if media_type.startswith("multipart/"):
                 return self._open(part)
             if media_type not in MESSAGE_TYPES or not self.open_messages or self._exhausted():

@@ -11,13 +11,15 @@ MAX_SQUEEZED_CHARS = 2 * 1024 * 1024
 
 def fair_share(sizes: Sequence[int], budget: int) -> int:
     """The largest cap on each size that keeps their sum within the budget."""
+    if sum(sizes) <= budget:
+        return budget
     left = len(sizes)
     for size in sorted(sizes):
         if size * left > budget:
             return budget // left
         budget -= size
         left -= 1
-    return max(sizes, default=0)
+    return budget
 
 
 def spans(length: int, budget: int) -> list[tuple[int, int]]:

@@ -86,7 +86,7 @@ def _parse(declarations: str) -> Style:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def colour(value: str) -> Colour:
     """Read a CSS or HTML colour."""
     value = value.strip().lower()
@@ -98,10 +98,9 @@ def colour(value: str) -> Colour:
     return _NAMED.get(value.partition("!")[0].strip(), UNKNOWN)
 
 
-@lru_cache(maxsize=1024)
 def blends(ink: Colour, paper: Colour) -> bool:
     """Whether text of one colour disappears against the other."""
-    distance = sum(abs(one - other) for one, other in zip(ink, paper, strict=True))
+    distance = abs(ink[0] - paper[0]) + abs(ink[1] - paper[1]) + abs(ink[2] - paper[2])
     return ink == CLEAR or (ink != UNKNOWN and distance < MIN_CONTRAST)
 
 
