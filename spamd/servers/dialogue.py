@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
+import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP
 
 from spamd import log
@@ -22,6 +23,7 @@ MAX_COMMAND = 2048
 READ_AHEAD = 16 << 10
 
 logging.getLogger("mail.log").disabled = True  # It would print clients' bytes unescaped.
+aiosmtpd.smtp.sanitized_log = lambda *_: None  # It works on every command, logged or not.
 
 
 class _NoHooks:
