@@ -4,7 +4,7 @@ import numpy as np
 
 from spamd.mail.words import Words
 
-SLOTS = 1 << 18
+SLOTS = 1 << 19
 
 
 class Lexicon:
@@ -13,11 +13,11 @@ class Lexicon:
         self._new: dict[int, str] = {}
 
     def note(self, found: Words) -> None:
-        slots = found.ids & (SLOTS - 1)
-        (rows,) = (self._met.take(slots) != found.ids).nonzero()
+        (rows,) = (self._met.take(found.ids & (SLOTS - 1)) != found.ids).nonzero()
         if len(rows):
-            ids = self._met[slots[rows]] = found.ids[rows]
-            self._new.update(zip(ids.tolist(), found.spellings(rows), strict=True))
+            ids, first = np.unique(found.ids[rows], return_index=True)
+            self._met[ids & (SLOTS - 1)] = ids
+            self._new.update(zip(ids.tolist(), found.spellings(rows[first]), strict=True))
 
     def take(self) -> dict[int, str]:
         """The text, by id, of the words noted since the last call."""

@@ -205,6 +205,7 @@ class Database:
             version = self.checked_version()
             self.sql.execute(f"pragma synchronous = {self.schema.synchronous}")
             self.sql.execute("pragma journal_size_limit = 16000000")
+            self.sql.execute("pragma wal_autocheckpoint = 3500")  # pages, within that limit
             if version < self.schema.version:
                 with self.lock():
                     self._migrate()
