@@ -33,6 +33,8 @@ FEW_LESSONS = 250.0
 DOUBT_POWER = 0.3
 TOKEN_TILT, LESSON_TILT = 2.0, -0.4
 FEW_TOKENS = 10.0
+USUAL_PAIRS = 0.5
+"""For each word. Mail has more than this in any field."""
 MAJORITY_PULL = 0.12
 BIAS = 0.2
 MAX_IMBALANCE = 5.0
@@ -121,6 +123,9 @@ def _derive(totals: Totals) -> _Constants:
         for in_ham, in_spam in zip(*totals.tokens.tolist(), strict=True)
     ]
     worth = (1 + np.exp([tilts, [-tilt for tilt in tilts]])) / (SMOOTHING * doubt)
+    # An import brings words but no pairs, and then the pairs of a few lessons must not outshout it.
+    in_group = totals.tokens.sum(axis=0) + FEW_TOKENS
+    worth[:, 1::2] *= (in_group[1::2] / in_group[::2] / USUAL_PAIRS).clip(max=1)
     bias = BIAS - MAJORITY_PULL * imbalance * abs(imbalance)
     return _Constants(totals, worth.T.astype(np.float32, order="C"), THIN_EVIDENCE * doubt, bias)
 

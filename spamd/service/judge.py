@@ -14,7 +14,7 @@ from spamd.store.counts import Counts
 from spamd.verdict import Kind, Verdict
 
 GTUBE_POINTS = 1000.0
-USER_WEIGHT = 8
+USER_WEIGHT = 4
 """How many of the site's lessons one of the user's own is worth."""
 
 

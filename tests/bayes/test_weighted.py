@@ -28,6 +28,11 @@ def plain_log_odds(tokens, lessons, token_totals):
         ham_tokens, spam_tokens = (totals[group] + w.FEW_TOKENS for totals in token_totals)
         tilt = w.TOKEN_TILT * log_ratio(spam_tokens, ham_tokens) + w.LESSON_TILT * imbalance
         prior = w.SMOOTHING * doubt
+        if group % 2:
+            words, pairs = (
+                sum(t[g] for t in token_totals) + w.FEW_TOKENS for g in (group - 1, group)
+            )
+            prior /= min(1, pairs / words / w.USUAL_PAIRS)
         spam_rate = prior + in_spam * (1 + math.exp(-tilt))
         return math.log(spam_rate / (prior + in_ham * (1 + math.exp(tilt))))
 
