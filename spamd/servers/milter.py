@@ -42,15 +42,17 @@ class Arrival:
         self.forged: dict[bytes, int] = {}
         self._in_header = True
 
-    def add_header(self, payload: bytes, space: bytes) -> None:
-        name, _, value = payload[:-1].partition(b"\0")
-        key = name.lower().rstrip()
-        if key in _VERDICT_NAMES:
-            self.forged[key] = self.forged.get(key, 0) + 1
-        elif key == b"subject" and self.subject is None:
-            self.subject = value
-        folded = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        self.intake.add(b"%b:%b%b\r\n" % (name, space, folded))
+    def add_headers(self, payloads: list[bytes], space: bytes) -> None:
+        lines = []
+        for payload in payloads:
+            name, _, value = payload[:-1].partition(b"\0")
+            key = name.lower().rstrip()
+            if key in _VERDICT_NAMES:
+                self.forged[key] = self.forged.get(key, 0) + 1
+            elif key == b"subject" and self.subject is None:
+                self.subject = value
+            lines += (name, b":", space, value, b"\r\n")
+        self.intake.add(b"".join(lines).replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
 
     def add_body(self, payload: bytes) -> None:
         if self._in_header:
@@ -90,7 +92,7 @@ class MilterClient(FramedClient):
             self._step()
         except Exception as error:
             self.failed(error)
-        if not self._spoke and not self._answering:
+        if data and not self._spoke and not self._answering:
             self._acknowledge()
 
     def failed(self, error: Exception) -> None:
@@ -147,7 +149,10 @@ class MilterClient(FramedClient):
 
     def _take(self, command: int, payload: bytes, agreement: wire.Agreement) -> None:
         if command == wire.HEADER:
-            self._current().add_header(payload, b"" if agreement.leading_space else b" ")
+            payloads, packets = [payload], self._packets
+            while packets and packets[0][0] == command and command not in agreement.answered:
+                payloads.append(packets.popleft()[1])
+            self._current().add_headers(payloads, b"" if agreement.leading_space else b" ")
         elif command in (wire.BODY, wire.END_OF_HEADER):
             self._current().add_body(payload)
         elif command == wire.MACROS:
