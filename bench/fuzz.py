@@ -1,6 +1,6 @@
 """Fuzz the reader with atheris, which `pip install atheris` provides.
 
-    python bench/fuzz.py -max_total_time=600 -timeout=2 NEW_FOLDER tests/mail/cases
+    python -m bench.fuzz -max_total_time=600 -timeout=2 -len_control=0 NEW_FOLDER tests/mail/cases
 
 Inputs that reach new code are kept in NEW_FOLDER. One that fails is saved as crash-* or timeout-*.
 """

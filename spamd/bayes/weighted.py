@@ -15,14 +15,13 @@ from spamd.bayes.layout import GROUP_SHIFT, HAM, SPAM, Ids, Numbers, Totals
 
 
 class Section(NamedTuple):
-    """Token groups whose evidence is averaged together."""
+    """The token groups up to the next section, whose evidence is averaged together."""
 
     first_group: int
-    end_group: int
     weight: float
 
 
-SECTIONS = (Section(0, 4, 1.3), Section(4, 6, 0.75), Section(6, 8, 1.65))
+SECTIONS = (Section(0, 1.3), Section(4, 0.75), Section(6, 1.65))
 """The header with the message's form, the subject, and the text."""
 
 SMOOTHING = 0.04

@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def plain_log_odds(tokens, lessons, token_totals):
         return math.log(spam_rate / (prior + in_ham * (1 + math.exp(tilt))))
 
     total = w.BIAS - w.MAJORITY_PULL * imbalance * abs(imbalance)
-    for first, end, weight in w.SECTIONS:
+    for (first, weight), (end, _) in pairwise([*w.SECTIONS, (GROUPS, None)]):
         found = [evidence(*token) for token in tokens if first <= token[0] < end]
         mass = sum(e**2 + w.DILUTION for e in found) + w.THIN_EVIDENCE * doubt
         total += weight * sum(e**3 for e in found) / mass
