@@ -39,7 +39,9 @@ def command(
     report: TextIO | None,
     as_json: bool,
 ) -> int:
-    """Measure accuracy: score each message, then learn it, in a scratch model.
+    """Measure accuracy on labelled mail.
+
+    Each message is scored and then learned, in a scratch model.
 
     INDEX holds `spam PATH` and `ham PATH` lines in the order of replay; other labels are
     evaluated as categories. With --spam and --ham, your own mail is replayed in order of arrival.
