@@ -28,7 +28,7 @@ class Spool:
     def __init__(self) -> None:
         self.size = 0
         self._held = 0
-        self._pieces = bytearray()
+        self._pieces: bytes | bytearray = b""
         self._file: IO[bytes] | None = None
         self._mapped: mmap.mmap | None = None
 
@@ -36,6 +36,8 @@ class Spool:
         self.size += len(data)
         if self._file is None:
             if self.size <= MESSAGE_IN_MEMORY and Spool.in_memory + len(data) <= ALL_IN_MEMORY:
+                if self._pieces and isinstance(self._pieces, bytes):
+                    self._pieces = bytearray(self._pieces)
                 self._pieces += data
                 self._held = self.size
                 Spool.in_memory += len(data)
@@ -48,7 +50,8 @@ class Spool:
 
     def __enter__(self) -> bytes | mmap.mmap:
         if self._file is None:
-            return bytes(self._pieces)
+            self._pieces = bytes(self._pieces)  # copies only the first time
+            return self._pieces
         self._mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return self._mapped
 
@@ -86,4 +89,4 @@ class Spool:
     def _release_memory(self) -> None:
         Spool.in_memory -= self._held
         self._held = 0
-        self._pieces = bytearray()
+        self._pieces = b""

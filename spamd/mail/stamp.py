@@ -14,6 +14,8 @@ from spamd.verdict import Verdict
 
 NAMES = (b"X-Spam-Status", b"X-Spam-Score", b"X-Spam-Flag", b"X-Spam-Category")
 
+USUAL_HEADER_BYTES = 64 << 10
+
 _NAME = rb"(?i:(?:%b)(?=[\s:])|(subject[ \t]*:))" % b"|".join(NAMES)
 _FIRST_FIELD = re.compile(_NAME)
 _LATER_FIELD = re.compile(rb"\n(?=[XxSs])" + _NAME)
@@ -72,7 +74,9 @@ def stamp(
     tag = subject_tag(verdict, settings)
 
     kept, rest, has_subject = bytearray(), top, False
-    for start, end, value in _fields(raw, top, limit):
+    # Few messages bring verdict headers, and a plain search shows that sooner than the patterns.
+    is_clean = limit <= USUAL_HEADER_BYTES and b"x-spam-" not in raw[top:limit].lower()
+    for start, end, value in () if is_clean and not tag else _fields(raw, top, limit):
         if value is None:
             kept += raw[rest:start]
             rest = end
@@ -81,7 +85,7 @@ def stamp(
             rest, has_subject = end, True
     if tag and not has_subject:
         headers.append((b"Subject", tag))
-    if _HIDDEN_FIELD.search(raw, top, limit):
+    if not is_clean and _HIDDEN_FIELD.search(raw, top, limit):
         kept, rest = _without_hidden(kept + raw[rest:limit]), limit
     lines = b"".join([b"%b: %b%b" % (name, value, line_end) for name, value in headers])
     return raw[:top] + lines + kept, rest

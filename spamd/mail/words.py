@@ -58,15 +58,20 @@ def _powers(base: int) -> NDArray[np.uint64]:
 
 
 _POWERS = _powers(BASE)
-_MIXER, _HALF, _TO_GROUP = np.uint64(MIXER), np.uint64(32), np.uint64(64 - GROUP_SHIFT)
+# NumPy takes an array without dimensions sooner than a number.
+_MIXER, _HALF, _TO_GROUP, _ONE, _PAIR_GROUP = (
+    np.array(number, np.uint64) for number in (MIXER, 32, 64 - GROUP_SHIFT, 1, 1 << GROUP_SHIFT)
+)
+_LETTER = np.array(LETTER, np.uint8)
 _UNSHIFTS = _powers(pow(BASE, -1, 1 << 64)) * _MIXER
-_PAIR_GROUP = np.uint64(1 << GROUP_SHIFT)
 _FIELD_GROUPS = np.tile(np.arange(0, GROUPS, 2, dtype=np.uint64) << GROUP_SHIFT, MESSAGES_AT_ONCE)
 
 # Filled in as characters are met: classifying all of Unicode would slow every start.
 _KINDS = np.full(0x110000, _UNKNOWN, np.uint8)
 _KINDS[:128] = [kind_of(chr(point)) for point in range(128)]
 _ASCII_KINDS = _KINDS[:256].tobytes()
+_ASCII_POINTS = bytes(point * (kind != GAP) for point, kind in enumerate(_ASCII_KINDS))
+_BYTE = np.dtype(np.uint8)
 
 
 class Words(NamedTuple):
@@ -126,33 +131,33 @@ def cut(fields: Sequence[str]) -> Words:
     """Hash normalised text. Field `n` gives words of group `2n` and pairs of group `2n + 1`."""
     text = f" {' '.join(fields)[:MAX_CHARS]} "
     points, kinds = _characters(text)
-    starts = (kinds[1:] > (kinds[:-1] & LETTER)).nonzero()[0]
-    bounds = starts.searchsorted([0, *accumulate([len(field) + 1 for field in fields])])
+    starts = (kinds[1:] > (kinds[:-1] & _LETTER)).nonzero()[0]
+    bounds = starts.searchsorted([0, *accumulate([len(field) + 1 for field in fields])]).tolist()
     tokens = np.empty((len(starts), 2), np.uint64)
     if len(starts):
-        ids, pairs = _mixed(_polynomial_hashes(points[1:] * (kinds[1:] != GAP), starts))
-        groups = _FIELD_GROUPS[: len(fields)].repeat(bounds[1:] - bounds[:-1])
-        ids[ids == 0] = 1  # zero marks a free slot in the tables
-        np.bitwise_or(ids, groups, out=tokens[:, 0])
-        pairs |= _PAIR_GROUP
-        np.bitwise_or(pairs, groups[1:], out=tokens[:-1, 1])
-        lasts = 2 * bounds - 1
-        tokens.put(lasts, tokens.take(lasts - 1))
-    return Words(text, kinds, starts, tokens.view(np.int64), bounds[::FIELDS_A_MESSAGE].tolist())
+        ids, pairs = _mixed(_polynomial_hashes(points[1:], starts))
+        groups = _FIELD_GROUPS[: len(fields)].repeat([high - low for low, high in pairwise(bounds)])
+        ids = np.maximum(ids, _ONE) | groups  # zero marks a free slot in the tables
+        tokens[:, 0] = ids
+        tokens[:-1, 1] = pairs | _PAIR_GROUP | groups[1:]
+        for bound in bounds:
+            tokens[bound - 1, 1] = ids[bound - 1]
+    return Words(text, kinds, starts, tokens.view(np.int64), bounds[::FIELDS_A_MESSAGE])
 
 
 def _characters(text: str) -> tuple[NDArray[np.uint8] | NDArray[np.uint32], NDArray[np.uint8]]:
-    """The code point and the kind of each character."""
+    """The code point of each character, or zero for a gap, and its kind."""
     if text.isascii():
         data = text.encode()
-        return np.frombuffer(data, np.uint8), np.frombuffer(data.translate(_ASCII_KINDS), np.uint8)
+        ascii_points, ascii_kinds = data.translate(_ASCII_POINTS), data.translate(_ASCII_KINDS)
+        return np.frombuffer(ascii_points, _BYTE), np.frombuffer(ascii_kinds, _BYTE)
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     kinds = _KINDS.take(points)
     if kinds.max() == _UNKNOWN:
         for point in set(points[kinds == _UNKNOWN].tolist()):
             _KINDS[point] = kind_of(chr(point))
         kinds = _KINDS.take(points)
-    return points, kinds
+    return points * (kinds != GAP), kinds
 
 
 def _polynomial_hashes(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 # Brackets may hold a quoted local part; old clients leave the brackets out.
 _PATH = re.compile(rb' *(?:<((?:"(?:[^"\\]|\\.)*"|[^"<>])*)>|([^<> ]+))(?: +(.*))?')
-_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
+_CONTROLS = bytes([*range(32), 127])
+_BLANKED = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 
 
 class Reply(NamedTuple):
@@ -25,7 +26,7 @@ class Reply(NamedTuple):
         return self.code < 300
 
     def __str__(self) -> str:
-        return " ".join(_CONTROL.sub(b" ", self.wire).decode("ascii", "replace").split())
+        return " ".join(self.wire.translate(_BLANKED).decode("ascii", "replace").split())
 
 
 class MailPath(NamedTuple):
@@ -61,4 +62,4 @@ class Origin(NamedTuple):
 
 
 def has_controls(text: bytes) -> bool:
-    return _CONTROL.search(text) is not None
+    return text.translate(_BLANKED) != text

@@ -20,7 +20,7 @@ GROWN_LOAD = 0.2
 MIN_SLOTS = 64
 MAX_ROUNDS = 200
 
-_HALF = np.uint64(32)
+_HALF = np.array(32, np.uint64)
 
 
 class Table:
@@ -32,8 +32,9 @@ class Table:
         self.cells = cells
         self.multipliers = multipliers
         self.used = used
-        self._keys: Ids = cells.view(np.int64)[:, 0]
-        self._slots = np.uint64(len(cells) - 1)
+        self._wide: Ids = cells.view(np.int64)
+        self._keys = self._wide[:, 0]
+        self._slots = np.array(len(cells) - 1, np.uint64)
 
     @classmethod
     def build(cls, ids: Ids, rows: Rows, load: float = PACKED_LOAD, room: int = 0) -> Self:
@@ -55,7 +56,7 @@ class Table:
 
     def lookup(self, ids: Ids) -> Rows:
         """A new array with the counts of each id, zero for the absent, in an even width."""
-        homes = self.cells.view(np.int64).take(self._homes(ids), axis=0)
+        homes = self._wide.take(self._homes(ids), axis=0)
         rows: Ids = homes[:, :, 1:] * (homes[:, :, :1] == ids[:, None])
         return np.bitwise_or(rows[0], rows[1]).view(np.int32)  # type: ignore[no-any-return]
 
