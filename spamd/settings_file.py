@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from spamd.addresses import parse_address, parse_next_hop
 from spamd.errors import SettingsError
-from spamd.settings import Scoring, Settings
+from spamd.settings import LOOPBACK, Scoring, Settings
 
 SYSTEM_FILE = "/etc/spamd/config.toml"
 SYSTEM_DATABASE = "/var/lib/spamd/spamd.db"
@@ -174,7 +174,7 @@ def _check(settings: Settings) -> None:
             parses(f"{name}.next_hop", parse_next_hop, hook.next_hop)
             if parse_next_hop(hook.next_hop).address == parse_address(listen):
                 raise ValueError(f"{name}.next_hop is {name}.listen, a loop; name the next server")
-        for network in getattr(hook, "clients", ()):
+        for network in sorted({*getattr(hook, "clients", ())} - {*LOOPBACK}):
             from ipaddress import ip_network
 
             parses(f"{name}.clients", lambda text: ip_network(text, strict=False), network)

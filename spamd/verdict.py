@@ -28,3 +28,20 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
         shown, threshold = round(self.score, 1), round(spam_at, 1)
         shown = max(shown, threshold) if self.is_spam else min(shown, threshold - 0.1)
         return f"{shown + 0.0:.1f}"
+
+
+class ScanRecord(Struct, frozen=True, array_like=True, gc=False):
+    """What the statistics keep of a scan."""
+
+    identity: bytes
+    at: float
+    hook: str
+    verdict: str
+    score: float
+    category: str | None
+    sender: str
+    subject: str
+    seconds: float
+    relay_failed: bool
+    tokenizer: int
+    tokens: bytes | None

@@ -10,8 +10,8 @@ import msgspec
 
 from spamd import log
 from spamd.cli.context import Context
-from spamd.cli.inputs import Inputs, paths_argument
-from spamd.cli.output import json_option
+from spamd.cli.inputs import Inputs
+from spamd.cli.options import json_option, paths_argument
 from spamd.control import client
 from spamd.errors import ForbiddenError, TemporaryError
 from spamd.mail.mailboxes import Mail

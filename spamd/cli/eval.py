@@ -8,7 +8,8 @@ import click
 from spamd import log
 from spamd.cli.context import Context
 from spamd.cli.inputs import Inputs
-from spamd.cli.output import json_option, print_json, print_table, say
+from spamd.cli.options import json_option
+from spamd.cli.output import print_json, print_table, say
 from spamd.errors import UsageError
 from spamd.lessons import LABELS
 from spamd.mail.mailboxes import files_in

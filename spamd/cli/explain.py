@@ -7,7 +7,8 @@ import click
 from spamd.cli.check import json_line
 from spamd.cli.context import Context
 from spamd.cli.inputs import one_message
-from spamd.cli.output import json_option, print_table, say
+from spamd.cli.options import json_option
+from spamd.cli.output import print_table, say
 
 REASONS = {
     "gtube": "It holds the GTUBE test string, which is always spam.",

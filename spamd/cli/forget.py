@@ -7,8 +7,9 @@ import click
 from msgspec.structs import replace
 
 from spamd.cli.context import Context
-from spamd.cli.inputs import Inputs, paths_argument
-from spamd.cli.output import counted, json_option, print_json, say
+from spamd.cli.inputs import Inputs
+from spamd.cli.options import json_option, paths_argument
+from spamd.cli.output import counted, print_json, say
 from spamd.cli.selecting import selection_options
 from spamd.control import client
 from spamd.control.messages import Forget

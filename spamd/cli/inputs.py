@@ -6,16 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-import click
-
 from spamd import log
 from spamd.errors import UsageError, from_code
 from spamd.mail.mailboxes import MAP_ABOVE_BYTES, Failure, Mail, read_path
 from spamd.settings import Settings
 
 LONG_WORK_BYTES = 2 << 20
-
-paths_argument = click.argument("paths", metavar="[PATH]...", nargs=-1)
 
 
 class Inputs:
@@ -57,7 +53,8 @@ class Inputs:
 
     def report(self, failures: list[Failure], done_bytes: int = 0) -> None:
         for failure in failures:
-            click.echo(log.printable(f"spamd: {_name(failure.source)} {failure.cause}"), err=True)
+            line = log.printable(f"spamd: {_name(failure.source)} {failure.cause}")
+            print(line, file=sys.stderr)
         self.failures += failures
         self._advance(done_bytes)
 

@@ -4,16 +4,13 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 
-import click
 import msgspec
 
 from spamd.log import printable
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-
 
 def say(text: str) -> None:
-    click.echo(printable(text))
+    print(printable(text), flush=True)
 
 
 def print_json(value: object) -> None:
@@ -28,14 +25,15 @@ def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[object]]
     numeric = [isinstance(cell, int | float) for cell in rows[0]]
     lines = [[_cell(cell) for cell in row] for row in ([headings, *rows] if headings else rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    click.echo(
+    print(
         "\n".join(
             "  ".join(
                 cell.rjust(width) if right else cell.ljust(width)
                 for cell, width, right in zip(line, widths, numeric, strict=True)
             ).rstrip()
             for line in lines
-        )
+        ),
+        flush=True,
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import click
 
 from spamd.cli.context import Context
+from spamd.cli.options import json_option
 from spamd.cli.output import (
     counted,
-    json_option,
     moment,
     print_json,
     print_table,

@@ -3,7 +3,8 @@
 import click
 
 from spamd.cli.context import Context
-from spamd.cli.output import json_option, print_json, print_table, say
+from spamd.cli.options import json_option
+from spamd.cli.output import print_json, print_table, say
 
 
 @click.command()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from spamd import errors
 from spamd.lessons import Outcome, Selection, Teaching
 from spamd.settings import Actions, Scoring
-from spamd.verdict import Verdict
+from spamd.verdict import ScanRecord, Verdict
 
 LENGTH_BYTES = 4
 
@@ -81,21 +81,6 @@ class Reply(Struct, frozen=True, omit_defaults=True):
         if self.code:
             raise errors.from_code(self.code, self.error)
         return self
-
-
-class ScanRecord(Struct, frozen=True, array_like=True, gc=False):
-    identity: bytes
-    at: float
-    hook: str
-    verdict: str
-    score: float
-    category: str | None
-    sender: str
-    subject: str
-    seconds: float
-    relay_failed: bool
-    tokenizer: int
-    tokens: bytes | None
 
 
 class Record(Request, frozen=True):

@@ -15,7 +15,7 @@ import msgspec
 
 from spamd import log
 from spamd.control.framing import serve_frames
-from spamd.control.messages import Approve, Forget, Record, Reply, ScanRecord, Store, Write
+from spamd.control.messages import Approve, Forget, Record, Reply, Store, Write
 from spamd.control.sockets import Peer, is_admin
 from spamd.errors import ForbiddenError, SpamdError
 from spamd.service import upkeep
@@ -23,6 +23,7 @@ from spamd.service.writer import Writer
 from spamd.settings import Settings
 from spamd.store import scans
 from spamd.store.ledger import Labels
+from spamd.verdict import ScanRecord
 
 TICK_SECONDS = 1.0
 RELABEL_SECONDS = 0.05  # the lessons of this long share one write of the statistics

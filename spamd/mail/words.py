@@ -137,7 +137,8 @@ def cut(fields: Sequence[str]) -> Words:
     if len(starts):
         ids, pairs = _mixed(_polynomial_hashes(points[1:], starts))
         groups = _FIELD_GROUPS[: len(fields)].repeat([high - low for low, high in pairwise(bounds)])
-        ids = np.maximum(ids, _ONE) | groups  # zero marks a free slot in the tables
+        np.maximum(ids, _ONE, out=ids)  # zero marks a free slot in the tables
+        ids |= groups
         tokens[:, 0] = ids
         tokens[:-1, 1] = pairs | _PAIR_GROUP | groups[1:]
         for bound in bounds:

@@ -43,7 +43,7 @@ class Arrival:
         self._in_header = True
 
     def add_headers(self, payloads: list[bytes], space: bytes) -> None:
-        lines = []
+        lines: list[bytes] = []
         for payload in payloads:
             name, _, value = payload[:-1].partition(b"\0")
             key = name.lower().rstrip()

@@ -7,8 +7,9 @@ from contextlib import suppress
 import msgspec
 
 from spamd import log
-from spamd.control.messages import LENGTH_BYTES, Record, Reply, ScanRecord, Write, frame
+from spamd.control.messages import LENGTH_BYTES, Record, Reply, Write, frame
 from spamd.errors import TemporaryError
+from spamd.verdict import ScanRecord
 
 ANSWER_SECONDS = 100.0
 BATCH_SECONDS = 0.2

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from spamd import log
-from spamd.control.messages import ScanRecord
 from spamd.errors import SpamdError
 from spamd.lessons import SITE, user_name
 from spamd.mail import reading as mail
@@ -18,7 +17,7 @@ from spamd.settings import Settings
 from spamd.store import snapshots
 from spamd.store.cache import Cache, Models
 from spamd.store.database import Database, MissingError
-from spamd.verdict import Verdict
+from spamd.verdict import ScanRecord, Verdict
 
 BUSY_SECONDS = 1.0
 REST_SECONDS = 2.0  # after a look at the database that was slow to fail

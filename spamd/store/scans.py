@@ -6,10 +6,10 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from spamd.control.messages import ScanRecord
 from spamd.settings import MEGABYTE, History
 from spamd.store.database import SCANS, Database
 from spamd.store.messages import Message
+from spamd.verdict import ScanRecord
 
 HOUR, DAY = 3600, 86_400
 KEPT_SECONDS = {"hour": 49 * HOUR, "day": 400 * DAY, "score": 31 * DAY}

@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from spamd.control.messages import ScanRecord
 from spamd.service import traffic
 from spamd.settings import History
 from spamd.store import scans
+from spamd.verdict import ScanRecord
 from tests.support.models import query
 
 
