@@ -73,7 +73,7 @@ def prune(db: Database, history: History) -> None:
 def relabel(db: Database, labels: Mapping[bytes, str | None]) -> None:
     """Note what scanned messages were taught as, and count the verdicts that this corrects."""
     with db.writing():
-        if db.value("select 1 from history") is None:
+        if db.value("select 1 from history limit 1") is None:
             return
         tallies: Tallies = Counter()
         for identity, label in labels.items():
