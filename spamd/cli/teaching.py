@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from spamd.cli.context import Context
 from spamd.cli.inputs import Inputs
 from spamd.cli.output import print_json, say, still_needed
-from spamd.control import client, spool
+from spamd.control import client
 from spamd.control.messages import Learn, Reply
 from spamd.errors import DataError, TemporaryError
 from spamd.lessons import (
@@ -89,6 +89,8 @@ def _through_daemon(context: Context, request: Learn) -> Reply | None:
     except TemporaryError:
         reply = None
     if reply is None:
+        from spamd.control import spool
+
         spool.keep(context.settings.control.spool, request)
     return reply or Reply(outcomes=["kept"])
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 MAX_MESSAGE_BYTES = 160 << 20
 MAP_ABOVE_BYTES = 1 << 20
 
+# The long patterns are compiled where they are needed, which one message spares a millisecond.
 # A real separator has a time of day, an address alone or Thunderbird's dash, and then a header.
-_NEXT = re.compile(
+_NEXT = (
     rb"\nFrom (?:[^\r\n]{0,400}\d:\d\d[^\r\n]{0,80}|(?:-|[^\s@]{1,99}@\S{1,255})?[ \t]*)"
     rb"\r?\n(?=[!-9;-~]{1,200}[ \t]*:|>From )"
 )
@@ -25,7 +26,7 @@ _BLANK_TOP = re.compile(
     re.IGNORECASE,
 )
 _EMLX = re.compile(rb"(\d{1,10}) *\n")  # Apple Mail: a length, the message, a property list
-_BOOKKEEPING = re.compile(
+_BOOKKEEPING = (
     r"\..*|dovecot[.-].*|courier.*|maildirfolder|maildirsize|subscriptions|table_of_contents"
     r"|.*\.(msf|plist|lock)|Thumbs\.db|desktop\.ini"
 )
@@ -72,12 +73,13 @@ def files_in(path: str) -> Iterator[str | Failure]:
     except OSError as error:
         yield _unreadable(path, error)
         return
+    is_bookkeeping = re.compile(_BOOKKEEPING).fullmatch
     if maildir := [entry for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]:
         rest = (e for e in entries if e.name not in ("cur", "new", "tmp"))
-        if len(maildir) == 2 or all(_BOOKKEEPING.fullmatch(entry.name) for entry in rest):
+        if len(maildir) == 2 or all(is_bookkeeping(entry.name) for entry in rest):
             entries = maildir
     for entry in entries:
-        if _BOOKKEEPING.fullmatch(entry.name) or "T" in entry.name.partition(":2,")[2]:
+        if is_bookkeeping(entry.name) or "T" in entry.name.partition(":2,")[2]:
             continue  # T: deleted, or moved elsewhere, and not yet expunged
         if entry.is_dir(follow_symlinks=False):
             yield from files_in(entry.path)
@@ -103,7 +105,7 @@ def read_file(path: str, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Mail | 
     if first := _FIRST.match(data):
         if b"\r" in start[:-1] and b"\n" not in start:  # from an old Mac
             data = data[:].replace(b"\r", b"\n")
-        found = _NEXT.finditer(data, first.end())
+        found = re.compile(_NEXT).finditer(data, first.end())
         bounds[:1] = [first.start(1), *(separator.start() + 1 for separator in found)]
     elif blank := _BLANK_TOP.match(data):
         bounds[0] = blank.end()

@@ -7,7 +7,7 @@ ever new names, so fields are chosen by a list of names and by position, never b
 import re
 import string
 from functools import lru_cache
-from itertools import compress, filterfalse
+from itertools import filterfalse
 
 from spamd.mail import headers
 from spamd.mail.headers import Head
@@ -43,7 +43,7 @@ _DATE = re.compile(
     r" (?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[, ]"
     r"|\d\d? (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) )"
 )
-_FINAL_DELIVERY = re.compile("with (?i:(?:UTF8)?(?:LMTP|IMAP|POP|MAPI))")
+_FINAL_DELIVERY = re.compile("with +(?i:(?:UTF8)?(?:LMTP|IMAP|POP|MAPI))")
 _PUBLIC_ADDRESS = re.compile(
     r"[\[( ](?:(?!(?:127|10|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.)\d+\.\d+\.\d+\.\d"
     r"|(?:IPv6:)?[23][0-9a-fA-F]{3}:[0-9a-fA-F:]{3})"
@@ -59,7 +59,7 @@ def origin_text(head: Head, charset: str) -> str:
     others = headers.text(" ".join(values), charset)
     # An id is unique and often holds the date, but its shape tells which program made it.
     local_part, _, domain = fields.get("message-id", "")[:MAX_VALUE_CHARS].partition("@")
-    received = list(compress(head.values, map("received".__eq__, names)))
+    received = [value for name, value in zip(names, head.values, strict=True) if name == "received"]
     return " ".join(
         [author, others, local_part.translate(_SHAPE), domain, *_relays(received), _layout(names)]
     )
@@ -71,21 +71,26 @@ def _relays(received: list[str]) -> list[str]:
     for value in received[:MAX_RECEIVED_FIELDS]:
         # A hop's text ends where its queue id, recipient or date begins.
         hop, semicolon, _ = value[:MAX_HOP_CHARS].partition(";")
-        hop = " ".join(hop.split()).partition(" id ")[0].partition(" ID ")[0].partition(" for ")[0]
+        hop = hop.replace("\t", " ").replace("\r", " ").replace("\n", " ")
+        hop = hop.partition(" id ")[0].partition(" ID ")[0].partition(" for ")[0]
         if not semicolon or "," in hop:
-            hop = _DATE.split(hop)[0]
-        is_outside = hops or _PUBLIC_ADDRESS.search(f" {hop}".partition(" by ")[0])
+            hop = _DATE.split(" ".join(hop.split()))[0]
+        is_outside = hops or _has_public_address(f" {hop}".partition(" by ")[0])
         if is_outside and not _FINAL_DELIVERY.search(hop):
             hops.append(hop)
     return hops[:MAX_RELAYS]
 
 
+@lru_cache(maxsize=256)  # a site's own relays come again and again
+def _has_public_address(source: str) -> bool:
+    return _PUBLIC_ADDRESS.search(source) is not None
+
+
 def _layout(names: list[str]) -> str:
     """The names and order of the sender's fields: others are added above or below them all."""
-    core = [at for at, name in enumerate(names) if name in _CORE_FIELDS]
-    return (
-        _without_added(" ".join(names[core[0] : core[-1] + 1])[:MAX_LAYOUT_CHARS]) if core else ""
-    )
+    is_core = bytes(map(_CORE_FIELDS.__contains__, names))
+    span = names[is_core.find(True) : is_core.rfind(True) + 1]
+    return _without_added(" ".join(span)[:MAX_LAYOUT_CHARS])
 
 
 @lru_cache(maxsize=1024)

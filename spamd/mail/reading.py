@@ -65,7 +65,7 @@ def read_all(raws: Sequence[Raw], lexicon: Lexicon | None = None) -> list[Readin
             tokens,
             _printable(gist.sender),
             _printable(gist.subject[:MAX_SHOWN_CHARS]),
-            GTUBE in gist.subject or GTUBE in " ".join(gist.texts),
+            _has_gtube(" ".join([gist.subject, *gist.texts])),
         )
         for gist, tokens in zip(found, token_sets([g.fields for g in found], lexicon), strict=True)
     ]
@@ -141,6 +141,10 @@ def _with_line_feeds(raw: Raw) -> Raw:
     if len(raw) <= MAX_OLD_MAC_BYTES and raw.find(b"\n", 0, 2000) < 0 <= raw.find(b"\r", 0, 2000):
         return raw[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return raw
+
+
+def _has_gtube(text: str) -> bool:
+    return "*" in text and GTUBE in text  # one character is found far faster
 
 
 def _printable(text: str) -> str:
