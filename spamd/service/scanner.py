@@ -56,7 +56,12 @@ class Scanner:
         return self.judged(safely_read([raw]), user, started)[0]
 
     def judged(self, readings: Sequence[Reading], user: str | None, started: float) -> list[Scan]:
-        verdicts = self.verdicts(readings, self.readable_models(user))
+        """Never raises, since other clients' messages share the call."""
+        try:
+            verdicts = self.verdicts(readings, self.readable_models(user))
+        except Exception as error:
+            log.bug("scoring mail, which stays unscored", error)
+            verdicts = self.verdicts(readings, None)
         reject_at = self.settings.scoring.reject_at
         seconds = time.perf_counter() - started
         return [

@@ -44,3 +44,10 @@ async def test_a_bug_in_reading_one_message_leaves_the_others_scored(scanner, mo
         scanner, [(r, None) for r in (message("spam"), b"bad", message("ham"))]
     )
     assert [verdict.verdict for verdict in verdicts] == ["spam", "unscored", "ham"]
+
+
+async def test_a_bug_in_scoring_leaves_no_client_without_an_answer(scanner, monkeypatch):
+    monkeypatch.setattr(scanner.judge, "verdicts", lambda *_: 1 / 0)
+    requests = [(message("spam"), None), (message("ham"), "ann")]
+    verdicts = await asyncio.wait_for(together(scanner, requests), 5)
+    assert [verdict.verdict for verdict in verdicts] == ["unscored", "unscored"]
