@@ -106,7 +106,7 @@ class Follower(threading.Thread):
             outgoing = entries.unsent(self._db, SEND_AT_ONCE)
         if place.cluster == head.id and place.cursor > head.head:
             log.warning("cluster: PostgreSQL has lost entries; every node offers its lessons again")
-            shared.start_over()
+            shared.start_over(head)
             return False
         if place.cluster != head.id or _has_missed(place, head):
             self._join(shared, place, head)

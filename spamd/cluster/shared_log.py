@@ -96,9 +96,9 @@ class SharedLog:
             raise DataError("the cluster's log was written by a newer spamd; upgrade this node")
         return head
 
-    def start_over(self) -> None:
-        """Have every node offer all its lessons again."""
-        self._pg.execute("update spamd_cluster set id = %s", [_id()])
+    def start_over(self, head: Head) -> None:
+        """Have every node offer all its lessons again: once, however many nodes ask."""
+        self._pg.execute("update spamd_cluster set id = %s where id = %s", [_id(), head.id])
 
     def append(self, entries: Sequence[Entry], cursor: int) -> None:
         """An entry replaces one that its node had seen by `cursor`, or else an older one.

@@ -5,12 +5,13 @@ import random
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 
 from spamd import settings_file
+from spamd.cluster.shared_log import SharedLog
 from spamd.control import client
 from spamd.control.messages import Forget, Learn
 from spamd.lessons import ADMIN, CATEGORIES, SITE, Selection, Teaching
@@ -209,6 +210,15 @@ def test_the_nodes_refill_a_postgresql_that_lost_its_data(nodes, url, loss):
     wait_for(lambda: all(node.log.count("from its start") == 2 for node in nodes[:2]))
     assert ask(url, "select id from spamd_cluster") != before
     assert settle(nodes[:2], url) == expected
+
+
+def test_nodes_that_see_the_same_loss_start_over_once(url):
+    with closing(SharedLog(url)) as shared:
+        seen = shared.head()
+        shared.start_over(seen)
+        fresh = shared.head()
+        shared.start_over(seen)
+        assert seen.id != fresh.id == shared.head().id
 
 
 def test_a_node_leaves_with_every_lesson(nodes, url):
