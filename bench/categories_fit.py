@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from bench.categories_mail import Mail, category_model, load, mail_of, site_model
 from spamd.bayes.categories import Signs, likeliest
+from spamd.evaluation.corpus import read_index
 
 JUDGED = 200
 SIDE_WEIGHT = 0.3
@@ -25,9 +26,8 @@ SIDE_WEIGHT = 0.3
 def mailboxes(corpora: Path) -> list[Mail]:
     rng, found = random.Random(1), []
     for name in ("enron1", "enron3", "enron5"):
-        lines = (corpora / name / "index").read_text().splitlines()
-        for label, path in map(str.split, rng.sample(lines, 1500)):
-            raw = (corpora / name / path).read_bytes()
+        for label, path in rng.sample(read_index(str(corpora / name / "index")), 1500):
+            raw = Path(path).read_bytes()
             found.append(mail_of(raw, label, name if label == "ham" else None))
     return rng.sample(found, len(found))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spamd.bayes.layout import Ids
+from spamd.evaluation.corpus import read_index
 from spamd.mail.reading import read
 from spamd.store.counts import Counts, Tally, summed
 
@@ -57,9 +58,8 @@ def _model(counts: Counts, lessons: list[tuple[str, Ids]]) -> Counts:
 def load(index: Path) -> list[Mail]:
     """The corpus in its order, without list headers and subject tags. Small lists are left out."""
     found: list[Mail] = []
-    for line in index.read_text().splitlines():
-        label, name = line.split()
-        head, _, body = (index.parent / name).read_bytes().partition(b"\n\n")
+    for label, path in read_index(str(index)):
+        head, _, body = Path(path).read_bytes().partition(b"\n\n")
         listed = _LIST_ID.search(head)
         if _ANY_LIST.search(head) and (label == "spam" or not listed):
             continue

@@ -18,6 +18,7 @@ from statistics import median, quantiles
 from msgspec.structs import replace
 
 from spamd import settings_file
+from spamd.evaluation.corpus import read_index
 from spamd.service.door import scan_record
 from spamd.service.scanner import Scanner
 from spamd.store import scans
@@ -82,8 +83,7 @@ def scan_times(api: Api, mail: list[bytes], watched: bool) -> list[float]:
 
 
 def main(index: Path) -> int:
-    lines = map(str.split, index.read_text().splitlines())
-    corpus = [(label, (index.parent / name).read_bytes()) for label, name in lines]
+    corpus = [(label, Path(path).read_bytes()) for label, path in read_index(str(index))]
     others = [raw for _, raw in corpus[1::2]]
     with tempfile.TemporaryDirectory() as home, Spamd(home, http=web_settings()) as spamd:
         for label in ("spam", "ham"):

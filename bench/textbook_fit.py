@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from spamd.bayes import textbook
+from spamd.evaluation.corpus import read_index
 from spamd.mail.reading import read
 from spamd.settings import Scoring
 from spamd.store.counts import Counts, Tally
@@ -19,8 +20,8 @@ from spamd.store.counts import Counts, Tally
 
 def replay(index: Path) -> Iterator[tuple[float, bool]]:
     counts, scorer = Counts(), textbook.scorer("multinomial")
-    for label, name in map(str.split, index.read_text().splitlines()):
-        ids = read((index.parent / name).read_bytes()).tokens
+    for label, path in read_index(str(index)):
+        ids = read(Path(path).read_bytes()).tokens
         if counts.totals.messages.min() >= Scoring().min_lessons:
             yield scorer.summed_log_odds(ids, counts.lookup(ids), counts.totals), label == "spam"
         counts.add(label, Tally(ids))

@@ -11,13 +11,11 @@ MAX_SQUEEZED_CHARS = 2 * 1024 * 1024
 
 def fair_share(sizes: Sequence[int], budget: int) -> int:
     """The largest cap on each size that keeps their sum within the budget."""
-    if sum(sizes) <= budget:
-        return budget
-    left = len(sizes)
+    room, left = budget, len(sizes)
     for size in sorted(sizes):
-        if size * left > budget:
-            return budget // left
-        budget -= size
+        if size * left > room:
+            return room // left
+        room -= size
         left -= 1
     return budget
 

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from typing import NamedTuple
 
@@ -71,10 +72,7 @@ class Intake:
             self._service.check_soon(raw[:], user, then)
 
     async def scan(self, user: str | None) -> Scan:
-        if self.small:
-            with self.spool as raw:
-                return await self._service.check(raw, user)
-        async with mapping_turn:
+        async with nullcontext() if self.small else mapping_turn:
             with self.spool as raw:
                 return await self._service.check(raw, user)
 

@@ -44,8 +44,9 @@ class Writer:
             if self._named is None or self._named[0] != era or self._named[1] > latest:
                 self._lexicon = Lexicon()
             self._named = None
-            yield Classroom(book, self.settings.feedback.daily_limit, batch)
-            messages.add_words(self.db, self._lexicon.take())
+            room = Classroom(book, self.settings.feedback.daily_limit, batch)
+            yield room
+            room.name_words(self._lexicon.take())
         self._named = era, latest + 1  # an older copy that is put in place lacks this change
         if book.relabelled:
             self._on_relabel(book.relabelled)
